@@ -1,0 +1,84 @@
+package value
+
+import "bytes"
+
+// Batch is a run of values in one reusable buffer. The zero Batch is empty and ready.
+//
+// A parser calls Start for each row that has something to store, then Add or AddPair for each of
+// the row's entries. Adjacent rows of one key become one value.
+type Batch struct {
+	Source string // names the file or stream in messages
+
+	data  []byte
+	items []item
+}
+
+// item locates a value in data. The body ends where the next key starts.
+type item struct {
+	key, body     int
+	entries, rows uint32
+	ttl, line     int64
+}
+
+// Start begins a row. It copies the key. A ttl of 0 means that the row gives none.
+func (b *Batch) Start(key []byte, ttl, line int64) {
+	if n := len(b.items); n > 0 {
+		if last := &b.items[n-1]; bytes.Equal(b.data[last.key:last.body], key) {
+			last.rows++
+			if ttl != 0 {
+				last.ttl = ttl
+			}
+			return
+		}
+	}
+	at := len(b.data)
+	b.data = append(b.data, key...)
+	b.items = append(b.items, item{key: at, body: len(b.data), rows: 1, ttl: ttl, line: line})
+}
+
+// Add copies an entry of one element into the current row.
+func (b *Batch) Add(element []byte) {
+	b.data = AppendElement(b.data, element)
+	b.items[len(b.items)-1].entries++
+}
+
+// AddPair copies a field and its value, or a member and its score, into the current row.
+func (b *Batch) AddPair(name, content []byte) {
+	b.data = AppendElement(AppendElement(b.data, name), content)
+	b.items[len(b.items)-1].entries++
+}
+
+// Append copies a whole value to the end of the batch, apart from the one before it.
+func (b *Batch) Append(v Value) {
+	at := len(b.data)
+	b.data = append(append(b.data, v.Key...), v.Body...)
+	b.items = append(b.items, item{at, at + len(v.Key), uint32(v.Len), uint32(v.Rows), v.TTL, v.Line})
+}
+
+// Len is the number of values.
+func (b *Batch) Len() int { return len(b.items) }
+
+// Size is the bytes in all keys and bodies.
+func (b *Batch) Size() int { return len(b.data) }
+
+// At is value number i. It is valid until the batch changes.
+func (b *Batch) At(i int) Value {
+	it, end := &b.items[i], len(b.data)
+	if i+1 < len(b.items) {
+		end = b.items[i+1].key
+	}
+	return Value{
+		Key: b.data[it.key:it.body:it.body], Body: b.data[it.body:end:end],
+		Len: int(it.entries), Rows: int(it.rows), TTL: it.ttl, Line: it.line,
+	}
+}
+
+// ShiftLines adds by to every value's line, for a parser that learns late where its chunk began.
+func (b *Batch) ShiftLines(by int64) {
+	for i := range b.items {
+		b.items[i].line += by
+	}
+}
+
+// Reset empties the batch and keeps its buffers.
+func (b *Batch) Reset() { b.data, b.items = b.data[:0], b.items[:0] }
