@@ -52,9 +52,9 @@ func crc16(crc uint16, data []byte) uint16 {
 	return crc
 }
 
-const tagSize = 4
+const tagSize = 5
 
-// Tag is four letters whose slot is the one given.
+// Tag is five letters whose slot is the one given.
 // A key that starts with "{" + Tag(slot) + "}" lives in that slot.
 func Tag(slot int) string { return tags()[slot*tagSize:][:tagSize] }
 
@@ -64,10 +64,10 @@ var tags = sync.OnceValue(func() string {
 	// 14 flips are independent and keep each letter within h-o and H-O, so
 	// their subsets reach every slot.
 	flips := [...]struct{ at, mask byte }{
-		{0, 1}, {0, 2}, {0, 4}, {0, 32}, {1, 1}, {1, 2}, {1, 4}, {1, 32}, {2, 1}, {2, 2}, {2, 4}, {3, 1}, {3, 4},
+		{0, 1}, {1, 1}, {2, 1}, {3, 1}, {4, 1}, {0, 2}, {1, 2}, {2, 2}, {3, 2}, {4, 2}, {0, 4}, {1, 4}, {4, 4}, {1, 32},
 	}
 	table := make([]byte, Slots*tagSize)
-	tag := [tagSize]byte([]byte("hhhh"))
+	tag := [tagSize]byte([]byte("hhhhh"))
 	for step := 1; step <= Slots; step++ {
 		*(*[tagSize]byte)(table[int(crc16(0, tag[:])%Slots)*tagSize:]) = tag
 		if step < Slots {
