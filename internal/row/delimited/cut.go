@@ -1,0 +1,74 @@
+package delimited
+
+import "bytes"
+
+type cutState uint8
+
+const (
+	cellStart cutState = iota
+	bareCell
+	inQuotes
+	afterEscape
+)
+
+// Cutter finds where records end in a stream that it sees once, piece by piece.
+// It agrees with Splitter on every input, well formed or not.
+type Cutter struct {
+	Dialect
+	state cutState
+}
+
+// InQuotes reports whether the stream so far ends inside a quoted cell.
+func (c *Cutter) InQuotes() bool { return c.state >= inQuotes }
+
+// Cut takes the next piece and returns the offset just past the last record that ends in it, or 0.
+func (c *Cutter) Cut(piece []byte) (end int) {
+	if !c.Quoted() {
+		return bytes.LastIndexByte(piece, '\n') + 1
+	}
+	for at := 0; at < len(piece); {
+		if c.InQuotes() {
+			at += c.skipQuoted(piece[at:])
+			continue
+		}
+		bare, _, quote := bytes.Cut(piece[at:], []byte{'"'})
+		if len(bare) > 0 {
+			if i := bytes.LastIndexByte(bare, '\n'); i >= 0 {
+				end = at + i + 1
+			}
+			c.state = bareCell
+			if last := bare[len(bare)-1]; last == c.Delimiter || last == '\n' {
+				c.state = cellStart
+			}
+		}
+		if quote && c.state == cellStart {
+			c.state = inQuotes
+		}
+		at += len(bare) + 1
+	}
+	return end
+}
+
+// skipQuoted returns how much of text lies in the open quotes, the closing one included.
+func (c *Cutter) skipQuoted(text []byte) int {
+	if c.Style == Doubled {
+		i := bytes.IndexByte(text, '"')
+		if i < 0 {
+			return len(text)
+		}
+		c.state = cellStart // so that a second quote opens them again
+		return i + 1
+	}
+	for i, b := range text {
+		switch {
+		case c.state == afterEscape:
+			c.state = inQuotes
+		case b == '\\':
+			c.state = afterEscape
+		case b == '"':
+			c.state = bareCell
+			return i + 1
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,57 @@
+package row
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"shardload/internal/row/delimited"
+)
+
+var (
+	sparkPart = regexp.MustCompile(`^part-\d+-.*[-.]c\d{3,}$`)
+	hivePart  = regexp.MustCompile(`^\d{6}_\d+(_copy_\d+)?$`)
+)
+
+// formatOf is the format that the flag or else the name gives. name has lost its codec's ending.
+func formatOf(opts *Options, name string) string {
+	if opts.Format != "" {
+		return opts.Format
+	}
+	name = strings.ToLower(filepath.Base(name))
+	switch ending := filepath.Ext(name); {
+	case ending == ".csv" && sparkPart.MatchString(strings.TrimSuffix(name, ending)):
+		return SparkCSV
+	case ending == ".csv":
+		return CSV
+	case ending == ".json", ending == ".jsonl", ending == ".ndjson":
+		return JSONL
+	case ending == ".parquet":
+		return Parquet
+	case sparkPart.MatchString(name), hivePart.MatchString(name):
+		return Hive
+	}
+	return TSV
+}
+
+// dialectOf is the grammar of a delimited format, given the first line of the source.
+func dialectOf(opts *Options, format string, firstLine []byte) delimited.Dialect {
+	dialect := delimited.Dialect{Style: delimited.Plain, Delimiter: '\t'}
+	switch format {
+	case CSV:
+		dialect = delimited.Dialect{Style: delimited.Doubled, Delimiter: ','}
+	case SparkCSV:
+		dialect = delimited.Dialect{Style: delimited.Backslash, Delimiter: ','}
+	case Hive:
+		dialect.Style = delimited.Hive
+		// Hive names its files alike whichever separator the table has.
+		if bytes.IndexByte(firstLine, 1) >= 0 || bytes.IndexByte(firstLine, '\t') < 0 {
+			dialect.Delimiter = 1
+		}
+	}
+	if given, _ := opts.delimiter(); given != 0 {
+		dialect.Delimiter = given
+	}
+	return dialect
+}

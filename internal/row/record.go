@@ -1,0 +1,195 @@
+package row
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"shardload/internal/fault"
+	"shardload/internal/row/cell"
+	"shardload/internal/row/delimited"
+	"shardload/internal/value"
+)
+
+// worker holds the buffers of one parsing goroutine. All are reused for each record.
+type worker struct {
+	splitter delimited.Splitter
+	cells    []cell.Cell
+	key      []byte
+	elements [][]byte // of the record's entries, held back until all of it has proved good
+	scratch  []byte   // backs the elements that are not in the input as they stand
+}
+
+// store adds the record in w.cells to the chunk, or says why it is a bad row and adds nothing.
+func (w *worker) store(l *layout, c *chunk, line int64) error {
+	w.elements, w.scratch = w.elements[:0], w.scratch[:0]
+	key, err := w.buildKey(l)
+	if err != nil {
+		return err
+	}
+	var ttl int64
+	if l.ttl != none && !l.opts.Remove {
+		if ttl, err = parseTTL(l, w.cells[l.ttl].Data); err != nil {
+			return err
+		}
+	}
+	if err := w.gather(l); err != nil {
+		return err
+	}
+	c.rows++
+	if len(w.elements) == 0 && (!l.opts.Remove || l.opts.Type != value.String) {
+		c.empty++
+		return nil
+	}
+	c.batch.Start(key, ttl, line)
+	if l.opts.Type.Paired() && !l.opts.Remove {
+		for i := 1; i < len(w.elements); i += 2 {
+			c.batch.AddPair(w.elements[i-1], w.elements[i])
+		}
+		return nil
+	}
+	for _, element := range w.elements {
+		c.batch.Add(element)
+	}
+	return nil
+}
+
+// reject notes a bad row, and reports whether the budget may still allow more.
+func (c *chunk) reject(opts *Options, line int64, text []byte, cause error) bool {
+	c.rows++
+	c.bad = append(c.bad, badRow{line, text, cause})
+	return int64(len(c.bad)) <= opts.MaxBadRows
+}
+
+func (w *worker) buildKey(l *layout) ([]byte, error) {
+	for _, column := range l.key {
+		if len(w.cells[column].Data) == 0 {
+			return nil, fmt.Errorf("the key in %s is null or empty", l.label(column))
+		}
+	}
+	key := w.cells[l.key[0]].Data
+	if len(l.key) > 1 || l.keyTexts[0] != "" || l.keyTexts[1] != "" {
+		w.key = append(w.key[:0], l.keyTexts[0]...)
+		for i, column := range l.key {
+			w.key = append(append(w.key, w.cells[column].Data...), l.keyTexts[i+1]...)
+		}
+		key = w.key
+	}
+	if l.opts.CheckKey != nil {
+		return key, l.opts.CheckKey(key)
+	}
+	return key, nil
+}
+
+// gather lists the elements of the record's entries.
+func (w *worker) gather(l *layout) error {
+	switch {
+	case l.spread:
+		for i, column := range l.values {
+			if c := &w.cells[column]; c.Kind != cell.Null {
+				content, err := w.decode(l, c.Data)
+				if err != nil {
+					return err
+				}
+				w.elements = append(w.elements, l.fieldNames[i], content)
+			}
+		}
+		return nil
+	case l.field != none && w.cells[l.field].Kind == cell.Null:
+		return fmt.Errorf("the field in %s is null", l.label(l.field))
+	case l.values == nil: // only in remove mode
+		if l.field != none {
+			w.elements = append(w.elements, w.cells[l.field].Data)
+		}
+		return nil
+	case len(l.values) > 1:
+		return errors.New("--value takes one column")
+	}
+	return w.addEntry(l, w.cells[l.values[0]])
+}
+
+// addEntry adds a value, with the record's field or score if the type has one.
+func (w *worker) addEntry(l *layout, c cell.Cell) error {
+	if c.Kind == cell.Null {
+		return nil
+	}
+	content, err := w.decode(l, c.Data)
+	switch {
+	case err != nil:
+		return err
+	case l.field != none:
+		w.elements = append(w.elements, w.cells[l.field].Data, content)
+	case l.score != none && !l.opts.Remove:
+		score, err := w.scoreText(l, l.score, w.cells[l.score].Data)
+		w.elements = append(w.elements, content, score)
+		return err
+	default:
+		w.elements = append(w.elements, content)
+	}
+	return nil
+}
+
+func (w *worker) decode(l *layout, text []byte) (_ []byte, err error) {
+	start := len(w.scratch)
+	switch l.opts.Encoding {
+	case "hex":
+		w.scratch, err = hex.AppendDecode(w.scratch, text)
+	case "base64":
+		w.scratch, err = base64.StdEncoding.AppendDecode(w.scratch, text)
+	default:
+		return text, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("value %s is not %s", fault.Quote(text), l.opts.Encoding)
+	}
+	return w.scratch[start:], nil
+}
+
+// Each layout also takes a fraction of a second. A time with no zone is in UTC.
+var timeLayouts = []string{
+	time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006-01-02T15:04:05", time.DateTime, time.DateOnly,
+}
+
+// scoreText gives text that value.ParseScore takes.
+func (w *worker) scoreText(l *layout, column int, text []byte) ([]byte, error) {
+	if _, ok := value.ParseScore(text); ok {
+		return text, nil
+	}
+	if trimmed := bytes.TrimSpace(text); len(trimmed) < len(text) {
+		return w.scoreText(l, column, trimmed)
+	}
+	for _, form := range timeLayouts {
+		if moment, err := time.Parse(form, string(text)); err == nil {
+			start := len(w.scratch)
+			w.scratch = strconv.AppendInt(w.scratch, moment.UnixMilli(), 10)
+			return w.scratch[start:], nil
+		}
+	}
+	return nil, fmt.Errorf("score %s in %s is not a number%s", fault.Quote(text), l.label(column), commaHint(text))
+}
+
+// parseTTL turns seconds into milliseconds, and an empty cell into 0.
+func parseTTL(l *layout, text []byte) (int64, error) {
+	const century = 100 * 365 * 24 * 3600
+	if text = bytes.TrimSpace(text); len(text) == 0 {
+		return 0, nil
+	}
+	seconds, ok := value.ParseScore(text)
+	if !ok || seconds <= 0 || seconds > century {
+		return 0, fmt.Errorf("TTL %s in %s is not a number of seconds above 0 and within 100 years%s",
+			fault.Quote(text), l.label(l.ttl), commaHint(text))
+	}
+	return max(1, int64(math.Round(seconds*1000))), nil
+}
+
+func commaHint(number []byte) string {
+	if bytes.IndexByte(number, ',') < 0 {
+		return ""
+	}
+	return ": a comma may mark decimals or thousands, so write a decimal point and no grouping"
+}
