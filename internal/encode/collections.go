@@ -1,0 +1,166 @@
+package encode
+
+import (
+	"shardload/internal/value"
+)
+
+const (
+	// A piece is what one command may carry and still take the server about a millisecond at most.
+	pieceEntries = 2000
+	pieceBytes   = 256 << 10
+
+	// transactionBytes is how much may share one MULTI, which spreads its cost.
+	transactionBytes = 4 << 10
+)
+
+// replaceScript stands in for MULTI behind proxies. Its first write is a trial: once a script has
+// written, the server no longer refuses it for lack of memory, and an error undoes nothing.
+//
+//	KEYS: key    ARGV: add command, free command, TTL, elements in an entry, elements...
+const replaceScript = `local tried = redis.pcall(ARGV[1], KEYS[1], unpack(ARGV, 5, 4 + ARGV[4]))
+if type(tried) == 'table' and tried.err and not tried.err:find('WRONGTYPE') then return tried end
+redis.call(ARGV[2], KEYS[1])
+for i = 5, #ARGV, 1000 do redis.call(ARGV[1], KEYS[1], unpack(ARGV, i, math.min(i + 999, #ARGV))) end
+if ARGV[3] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
+return 1`
+
+// collections adds the commands for one or more values from from on, and returns where the next starts.
+func (e *Encoder) collections(batch *value.Batch, from int) (to int, err error) {
+	v, server := batch.At(from), &e.Server
+	// RESTORE REPLACE frees the old value on the main thread, however large it is. So keys are first
+	// taken to be new, and once one proves not to be, each is unlinked in a transaction.
+	unlinkFirst := e.care.Occupied && !server.LazyFree && server.Unlink
+	switch large := e.mayBeLarge(v); {
+	case large && server.Staging:
+		return from + 1, e.staged(v, from)
+	case server.DumpVersion > 0 && (!server.Multi || !unlinkFirst && !large):
+		e.ask()
+		e.restore(v, e.care.Occupied || server.LazyFree)
+	case server.Multi:
+		return e.transaction(batch, from), nil
+	default:
+		e.ask()
+		e.scripted(v)
+	}
+	e.step(Step{From: from, To: from + 1})
+	return from + 1, nil
+}
+
+// mayBeLarge reports whether v could be too much for one command. A list's dump is only copied.
+func (e *Encoder) mayBeLarge(v value.Value) bool {
+	copied := e.Type == value.List && e.Server.DumpVersion >= dumpListpacks
+	return len(v.Body) > pieceBytes || v.Len > pieceEntries && !copied
+}
+
+func (e *Encoder) restore(v value.Value, replace bool) {
+	e.fold(v)
+	e.reckon(len(e.folder.Entries))
+	if replace {
+		e.command("RESTORE", 4)
+	} else {
+		e.command("RESTORE", 3)
+	}
+	e.arg(v.Key)
+	e.number(v.TTL)
+	e.arg(e.dump())
+	if replace {
+		e.word("REPLACE")
+	}
+}
+
+func (e *Encoder) transaction(batch *value.Batch, from int) (to int) {
+	full := len(e.request.Wire) + transactionBytes
+	e.ask()
+	e.command("MULTI", 0)
+	for to = from; to == from || !e.Server.Cluster && to < batch.Len() && len(e.request.Wire) < full; to++ {
+		v := batch.At(to)
+		large := e.mayBeLarge(v)
+		if large && to > from {
+			break
+		}
+		e.free(v.Key)
+		if e.Server.DumpVersion > 0 && !large {
+			e.restore(v, false)
+			continue
+		}
+		e.fold(v)
+		for n := 0; n < len(e.folder.Entries); {
+			n = e.piece(v.Key, n)
+		}
+		if v.TTL != 0 {
+			e.expire(v.Key, v.TTL)
+		}
+	}
+	e.command("EXEC", 0)
+	e.step(Step{From: from, To: to})
+	return to
+}
+
+func (e *Encoder) scripted(v value.Value) {
+	e.fold(v)
+	entries := len(e.folder.Entries)
+	e.command("EVAL", 7+entries*e.width())
+	e.word(replaceScript)
+	e.number(1)
+	e.arg(v.Key)
+	e.word(kinds[e.Type].add)
+	e.word(e.freeCommand())
+	e.number(v.TTL)
+	e.number(int64(e.width()))
+	e.entries(0, entries)
+}
+
+// piece adds one command that adds entries from number from on to key, and returns where it stopped.
+func (e *Encoder) piece(key []byte, from int) (to int) {
+	f, size := &e.folder, 0
+	for to = from; to < min(len(f.Entries), from+pieceEntries/4) && size < pieceBytes; to++ {
+		entry := f.Entries[e.nthToSend(to)]
+		size += len(f.Name(entry)) + len(f.Content(entry))
+	}
+	e.command(kinds[e.Type].add, 1+(to-from)*e.width())
+	e.arg(key)
+	e.entries(from, to)
+	return to
+}
+
+// entries adds folded entries as the arguments that the type's add command takes.
+func (e *Encoder) entries(from, to int) {
+	f := &e.folder
+	for n := from; n < to; n++ {
+		i := e.nthToSend(n)
+		if e.Type == value.ZSet {
+			e.arg(e.scoreText(i))
+		}
+		e.arg(f.Name(f.Entries[i]))
+		if e.Type == value.Hash {
+			e.arg(f.Content(f.Entries[i]))
+		}
+	}
+	e.reckon(to - from)
+}
+
+// reckon counts the server's overhead for a key and that many of the folded entries.
+func (e *Encoder) reckon(entries int) {
+	e.request.Memory += keyMemory
+	if !e.compact() {
+		e.request.Memory += entries * entryMemory
+	}
+}
+
+func (e *Encoder) freeCommand() string {
+	if e.Server.Unlink {
+		return "UNLINK"
+	}
+	return "DEL"
+}
+
+func (e *Encoder) free(key []byte) {
+	e.command(e.freeCommand(), 1)
+	e.arg(key)
+}
+
+func (e *Encoder) expire(key []byte, ttl int64) {
+	e.command("PEXPIRE", 2)
+	e.arg(key)
+	e.number(ttl)
+}

@@ -1,0 +1,201 @@
+// Package encode turns values into the commands that store them on one server. It does no I/O.
+//
+// Every method leaves the same data, and shows a reader the old value or the whole new one:
+//
+//	strings            MSET or MSETEX, else SET
+//	small collections  RESTORE of a dump built here, else plain commands in MULTI or a script
+//	large collections  pieces under a staging key, then a rename
+package encode
+
+import (
+	"math"
+	"slices"
+	"strconv"
+
+	"shardload/internal/resp"
+	"shardload/internal/value"
+)
+
+// Options says what to store.
+type Options struct {
+	Type     value.Type
+	PushHead bool // a list's later rows go in front
+}
+
+// Server says what one master allows.
+type Server struct {
+	Limits      value.Limits
+	Cluster     bool // the keys of one command must share a slot
+	LazyFree    bool // it frees an overwritten value in the background
+	DumpVersion int  // the best of DumpVersions that RESTORE takes; 0 if none
+	MSet        bool
+	MSetEx      bool
+	Multi       bool
+	Script      bool
+	Unlink      bool
+	Staging     bool // staging keys can be written and renamed
+}
+
+// Care holds the precautions that earlier replies have shown to be needed.
+type Care struct {
+	Occupied bool // keys may exist already; without it such a key is refused with BUSYKEY
+	Single   bool // one key a command, for slots that are moving
+	Asking   bool // the server is importing these keys' slots; needs Single
+}
+
+// Request is a run of commands and what their replies stand for.
+type Request struct {
+	Wire   []byte
+	Steps  []Step
+	Memory int  // a generous estimate of what it adds to the server's memory
+	Await  bool // nothing may follow until all replies so far have proved good
+}
+
+// Step is one or more commands that succeed or fail together. An error or a null reply is a failure.
+type Step struct {
+	From, To int   // the batch's values that they write
+	Replies  int   // how many replies they get
+	Want     int64 // if not 0, the integer that the last reply must be
+	Partial  bool  // more steps follow for the same value
+}
+
+// Output is where requests go.
+type Output interface {
+	// Send is done with the request when it returns.
+	Send(*Request) error
+	// StagingKey names a key in the slot of key that has never been used.
+	StagingKey(key []byte) []byte
+}
+
+// Encoder encodes for one server. It reuses its buffers and is not safe for concurrent use.
+type Encoder struct {
+	Options
+	Server Server
+	Output Output
+
+	care     Care
+	request  Request
+	replies  int // of the commands added since the last step
+	folder   value.Folder
+	scores   []float64 // of the folder's entries, for a zset
+	payload  []byte
+	text     []byte
+	integers []int64
+}
+
+const (
+	requestBytes = 64 << 10
+	largestKept  = 8 << 20 // a buffer that one huge value grew past this is given up
+
+	// keyMemory and entryMemory are above what any server spends on a key and on an unpacked entry.
+	keyMemory, entryMemory = 160, 128
+)
+
+// kinds holds what differs between the collection types.
+var kinds = [...]struct {
+	add, length string
+	plainDump   byte
+}{
+	value.Hash: {"HSET", "HLEN", rdbPlainHash},
+	value.Set:  {"SADD", "SCARD", rdbPlainSet},
+	value.ZSet: {"ZADD", "ZCARD", rdbPlainZSet},
+	value.List: {"RPUSH", "LLEN", rdbPlainList},
+}
+
+// LengthCommand names the command that counts the entries of a collection.
+func LengthCommand(t value.Type) string { return kinds[t].length }
+
+// Encode sends the commands for all of batch, in order. A value's TTL of 0 means none.
+func (e *Encoder) Encode(batch *value.Batch, care Care) error {
+	e.care = care
+	for from := 0; from < batch.Len(); {
+		var err error
+		if e.Type == value.String {
+			from = e.strings(batch, from)
+		} else if from, err = e.collections(batch, from); err != nil {
+			return err
+		}
+		if from == batch.Len() || len(e.request.Wire) >= requestBytes {
+			if err := e.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	if batch.Size() > largestKept {
+		*e = Encoder{Options: e.Options, Server: e.Server, Output: e.Output}
+	}
+	return nil
+}
+
+func (e *Encoder) flush() error {
+	if len(e.request.Steps) == 0 {
+		return nil
+	}
+	// The bytes stand in the query buffer, then in allocations that are rounded up.
+	e.request.Memory += len(e.request.Wire) * 9 / 4
+	err := e.Output.Send(&e.request)
+	e.request = Request{Wire: e.request.Wire[:0], Steps: e.request.Steps[:0]}
+	return err
+}
+
+// command starts a command that takes args arguments after its name.
+func (e *Encoder) command(name string, args int) {
+	e.request.Wire = resp.AppendBulk(resp.AppendArray(e.request.Wire, 1+args), name)
+	e.replies++
+}
+
+func (e *Encoder) arg(data []byte)  { e.request.Wire = resp.AppendBulk(e.request.Wire, data) }
+func (e *Encoder) word(text string) { e.request.Wire = resp.AppendBulk(e.request.Wire, text) }
+func (e *Encoder) number(n int64)   { e.request.Wire = resp.AppendInt(e.request.Wire, n) }
+
+// step closes the commands added since the last one.
+func (e *Encoder) step(s Step) {
+	s.Replies, e.replies = e.replies, 0
+	e.request.Steps = append(e.request.Steps, s)
+}
+
+// ask lets the next command or transaction into a slot that the server is importing.
+func (e *Encoder) ask() {
+	if e.care.Asking {
+		e.command("ASKING", 0)
+	}
+}
+
+// fold loads a collection into the folder, in the order in which the server will hold it.
+func (e *Encoder) fold(v value.Value) {
+	e.folder.Fold(e.Type, v)
+	if e.Type == value.ZSet {
+		e.scores = e.folder.SortByScore()
+	} else if e.Type == value.List && e.PushHead {
+		slices.Reverse(e.folder.Entries)
+	}
+}
+
+// nthToSend is the index of the entry to send as number n. A skiplist is built fastest from its top.
+func (e *Encoder) nthToSend(n int) int {
+	if e.Type == value.ZSet {
+		return len(e.folder.Entries) - 1 - n
+	}
+	return n
+}
+
+// width is the number of elements in an entry.
+func (e *Encoder) width() int {
+	if e.Type.Paired() {
+		return 2
+	}
+	return 1
+}
+
+// scoreText spells the score of entry i so that every server reads it alike. It keeps the input's
+// text where it can, since printing a float costs more than all else that is done for a row.
+func (e *Encoder) scoreText(i int) []byte {
+	score, text := e.scores[i], e.folder.Content(e.folder.Entries[i])
+	if len(text) <= 24 && text[0] != '+' && score != 0 && !math.IsInf(score, 0) {
+		return text
+	}
+	e.text = strconv.AppendFloat(e.text[:0], score, 'g', -1, 64)
+	return e.text
+}
+
+func isInteger(score float64) bool { return math.Abs(score) < 1<<53 && score == float64(int64(score)) }

@@ -1,0 +1,59 @@
+package encode
+
+import (
+	"shardload/internal/route"
+	"shardload/internal/value"
+)
+
+// mostPairs keeps one MSET well under a millisecond. More gains nothing.
+const mostPairs = 500
+
+// strings adds one command for the values that start at from, and returns where the next starts.
+func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
+	ttl := batch.At(from).TTL
+	to = e.runOfStrings(batch, from)
+	pairs := to - from
+	e.ask()
+	switch {
+	case pairs == 1 && ttl == 0:
+		e.command("SET", 2)
+	case pairs == 1:
+		e.command("SET", 4)
+	case ttl == 0:
+		e.command("MSET", 2*pairs)
+	default:
+		e.command("MSETEX", 2*pairs+3)
+		e.number(int64(pairs))
+	}
+	for i := from; i < to; i++ {
+		v := batch.At(i)
+		last, rest := value.NextElement(v.Body)
+		for len(rest) > 0 {
+			last, rest = value.NextElement(rest)
+		}
+		e.arg(v.Key)
+		e.arg(last)
+	}
+	if ttl != 0 {
+		e.word("PX")
+		e.number(ttl)
+	}
+	e.request.Memory += pairs * keyMemory
+	e.step(Step{From: from, To: to})
+	return to
+}
+
+// runOfStrings finds the end of the values that can share a command with the one at from.
+func (e *Encoder) runOfStrings(batch *value.Batch, from int) (to int) {
+	first := batch.At(from)
+	if e.care.Single || first.TTL == 0 && !e.Server.MSet || first.TTL != 0 && !e.Server.MSetEx {
+		return from + 1
+	}
+	slot := route.Slot(first.Key)
+	for to = from + 1; to < min(batch.Len(), from+mostPairs); to++ {
+		if v := batch.At(to); v.TTL != first.TTL || e.Server.Cluster && route.Slot(v.Key) != slot {
+			break
+		}
+	}
+	return to
+}
