@@ -117,18 +117,22 @@ func RedirectTarget(from string, reply resp.Error) (addr string, ok bool) {
 		return "", false
 	}
 	colon := strings.LastIndexByte(words[2], ':') // an IPv6 address comes without brackets
-	if colon < 0 || words[2][:colon] == "?" {
+	if colon < 0 || words[2][:colon] == "?" || words[2] == ":0" {
 		return "", false
 	}
 	return announced(from, strings.Trim(words[2][:colon], "[]"), words[2][colon+1:]), true
 }
 
 // announced is our address for a server that the one at from calls host and port.
-// No host means from's own, and so does loopback when from is another machine.
+// No host means from's own, and so does loopback when from is another machine. A node that has
+// only a TLS port may call it 0.
 func announced(from, host, port string) string {
-	fromHost, _, _ := net.SplitHostPort(from)
+	fromHost, fromPort, _ := net.SplitHostPort(from)
 	if host == "" || isLoopback(host) && !isLoopback(fromHost) {
 		host = fromHost
+	}
+	if port == "0" {
+		port = fromPort
 	}
 	return net.JoinHostPort(host, port)
 }

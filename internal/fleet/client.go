@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
@@ -38,7 +39,7 @@ func (f *Fleet) newClient(addr string) *redis.Client {
 	silence()
 	l := f.loginFor(addr)
 	return redis.NewClient(&redis.Options{
-		Addr: addr, Username: l.user, Password: l.password, DB: l.db,
+		Addr: addr, Username: l.user, Password: l.password, AuthEmptyPassword: l.user != "", DB: l.db,
 		Dialer: f.dialForClient, DialerRetries: 1, MaxRetries: -1,
 		DialTimeout: answerTimeout, ReadTimeout: answerTimeout, ContextTimeoutEnabled: true,
 		Protocol: 2, DisableIdentity: true,
@@ -104,7 +105,7 @@ func (f *Fleet) Home() redis.UniversalClient {
 		f.home = redis.NewFailoverClient(&redis.FailoverOptions{
 			MasterName: f.options.Sentinel, SentinelAddrs: slices.Concat(f.seeds, f.sentinels),
 			SentinelUsername: f.sentinelLogin.user, SentinelPassword: f.sentinelLogin.password,
-			Username: f.login.user, Password: f.login.password, DB: f.login.db,
+			Username: f.login.user, Password: f.login.password, AuthEmptyPassword: f.login.user != "", DB: f.login.db,
 			Dialer: f.dialForClient, DialerRetries: 1, MaxRetries: -1,
 			DialTimeout: answerTimeout, ReadTimeout: answerTimeout, ContextTimeoutEnabled: true,
 			Protocol: 2, DisableIdentity: true,
@@ -116,8 +117,17 @@ func (f *Fleet) Home() redis.UniversalClient {
 // newClusterClient takes its slots from the fleet, so that it reads endpoints as the fleet does.
 func (f *Fleet) newClusterClient() *redis.ClusterClient {
 	var loaded atomic.Bool
+	from := f.Layout().Shards[0].Master
 	return redis.NewClusterClient(&redis.ClusterOptions{
-		NewClient: func(options *redis.Options) *redis.Client { return f.newClient(options.Addr) },
+		Addrs: []string{from},
+		NewClient: func(options *redis.Options) *redis.Client {
+			// go-redis blanks a loopback host in Addr, and passes a redirect's on as it came.
+			addr := cmp.Or(options.NodeAddress, options.Addr)
+			if host, port, err := net.SplitHostPort(addr); err == nil {
+				addr = announced(from, host, port)
+			}
+			return f.newClient(addr)
+		},
 		ClusterSlots: func(ctx context.Context) ([]redis.ClusterSlot, error) {
 			if loaded.Swap(true) {
 				if _, err := f.Refresh(ctx); err != nil {

@@ -105,11 +105,11 @@ func parseShards(from string, reply resp.Reply, secure bool) (ranges []slotRange
 
 // nodeAddr is empty if the node has no address. The endpoint "?" stands for a missing host name.
 func nodeAddr(from, endpoint, ip string, port int64) string {
-	if port == 0 {
-		return ""
-	}
 	if endpoint == "?" {
 		endpoint = ip // empty only for a node that has met no other, and so is the one asked
+	}
+	if endpoint == "" && port == 0 {
+		return ""
 	}
 	return announced(from, endpoint, strconv.FormatInt(port, 10))
 }

@@ -16,7 +16,7 @@ func (f *Fleet) discover(ctx context.Context) (Kind, *Layout, error) {
 	case err != nil:
 		return 0, nil, err
 	case layout.Shards[0].Slots > 0 && f.login.db != 0:
-		return 0, nil, fault.Usagef("--redis names database %d, but a Cluster has only database 0", f.login.db)
+		return 0, nil, fmt.Errorf("%s %w", f.seeds[0], errClusterDatabase) // Valkey 9 may allow others
 	case layout.Shards[0].Slots > 0:
 		return Cluster, layout, nil
 	case len(f.seeds) > 1:

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"strings"
@@ -31,6 +32,8 @@ func Permanent(err error) bool {
 	}
 	return marked || errors.Is(err, resp.ErrProtocol) || tlsAlert(err) || fault.Status(err) == fault.StatusUsage
 }
+
+var errClusterDatabase = fault.Usagef("is part of a Cluster, where only database 0 can be used")
 
 // errHungUp marks a connection that the other side closed or reset.
 var errHungUp = errors.New("closed the connection")
@@ -70,7 +73,10 @@ func handshakeError(ctx context.Context, addr string, err error) error {
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("%s did not answer the TLS handshake in time (%s)", addr, hint)
 	}
-	return streamError(ctx, addr, true, err)
+	if _, network := errors.AsType[net.Error](err); network || ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return streamError(ctx, addr, true, err)
+	}
+	return permanentf("the TLS handshake with %s failed: %w", addr, err)
 }
 
 // streamError explains a failure to write or read.
@@ -112,8 +118,10 @@ func (l login) refusal(command string, reply resp.Reply) error {
 		return fmt.Errorf("is not a Redis server: %w", resp.ErrProtocol)
 	case command == "AUTH":
 		return l.authRefusal(refused)
+	case strings.Contains(string(refused), "cluster mode"):
+		return errClusterDatabase
 	case denied(refused):
-		return fault.Usagef("has no database %d for us: %w (a Cluster has only database 0)", l.db, refused)
+		return fault.Usagef("does not allow database %d: %w", l.db, refused)
 	default:
 		return fmt.Errorf("refused the connection: %w", refused)
 	}

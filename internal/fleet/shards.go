@@ -58,6 +58,8 @@ func ReadShards(path string) (*ShardsFile, error) {
 // CheckKey is Fleet.CheckKey without a fleet.
 func (s *ShardsFile) CheckKey(key []byte) error { return route.CheckKey(s.Layout.Router, key) }
 
+var wantedValues = map[string]string{"string": "text in quotes", "int": "a whole number", "[]string": `a list, such as ["host:6379"]`}
+
 // tomlProblem gives the line and the cause, but not the line's text, which may hold a password.
 func tomlProblem(err error) string {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
@@ -67,7 +69,11 @@ func tomlProblem(err error) string {
 	}
 	if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := failure.Position()
-		return fmt.Sprintf("%d: %s", line, strings.TrimPrefix(failure.Error(), "toml: "))
+		problem := strings.TrimPrefix(failure.Error(), "toml: ")
+		if _, goType, mismatch := strings.Cut(problem, " of type "); mismatch && wantedValues[goType] != "" {
+			problem = "the value must be " + wantedValues[goType]
+		}
+		return fmt.Sprintf("%d: %s", line, problem)
 	}
 	return " " + err.Error()
 }

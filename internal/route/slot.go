@@ -58,8 +58,10 @@ const tagSize = 5
 // A key that starts with "{" + Tag(slot) + "}" lives in that slot.
 func Tag(slot int) string { return tags()[slot*tagSize:][:tagSize] }
 
-// tags holds the tag of every slot, end to end.
-var tags = sync.OnceValue(func() string {
+var tags = sync.OnceValue(buildTags)
+
+// buildTags returns the tag of every slot, end to end.
+func buildTags() string {
 	// A CRC is linear, so flipping a bit of a tag flips a fixed set of bits of its slot. These
 	// 14 flips are independent and keep each letter within h-o and H-O, so
 	// their subsets reach every slot.
@@ -76,4 +78,4 @@ var tags = sync.OnceValue(func() string {
 		}
 	}
 	return string(table)
-})
+}
