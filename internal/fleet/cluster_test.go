@@ -45,7 +45,7 @@ func TestCompatCluster(t *testing.T) {
 	write(t, f)
 	equal(t, len(c.Snapshot()), 2)
 	checkPubSub(t, open(t, Options{Redis: c.Addr, PasswordFile: password}))
-	wantOpenError(t, Options{Redis: c.Addr + "/1", PasswordFile: password}, usage, c.Addr+" is part of a Cluster, where only database 0 can be used")
+	wantOpenError(t, Options{Redis: c.Addr + "/1", PasswordFile: password}, usage, c.Addr+" does not allow database 1: ERR ... (on a Cluster, use database 0)")
 
 	c.Masters[0].Do("ACL", "SETUSER", "least", "on", ">"+secret, "-@all", "+cluster|slots")
 	equal(t, open(t, Options{Redis: "redis://least@" + c.Addr, PasswordFile: password}).Layout().Shards, want)

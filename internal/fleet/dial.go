@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -72,6 +73,11 @@ func (f *Fleet) start(ctx context.Context, addr string, l login, commands ...[]s
 	}
 	all := append(greeting, commands...)
 	replies, err := conn.Do(ctx, all...)
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "write" {
+		if _, reason := conn.Replies.Read(); tlsAlert(reason) { // sent before the server hung up
+			err = reason
+		}
+	}
 	if err == nil {
 		err = ctx.Err() // if it ended just now, Do may have left a deadline on the socket
 	}

@@ -15,8 +15,8 @@ func (f *Fleet) discover(ctx context.Context) (Kind, *Layout, error) {
 	switch {
 	case err != nil:
 		return 0, nil, err
-	case layout.Shards[0].Slots > 0 && f.login.db != 0:
-		return 0, nil, fmt.Errorf("%s %w", f.seeds[0], errClusterDatabase) // Valkey 9 may allow others
+	case layout.Shards[0].Slots > 0 && f.login.db != 0: // Valkey 9 can be set to allow it
+		return 0, nil, fault.Usagef("--redis names database %d, but on a Cluster only database 0 can be used", f.login.db)
 	case layout.Shards[0].Slots > 0:
 		return Cluster, layout, nil
 	case len(f.seeds) > 1:

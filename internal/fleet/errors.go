@@ -33,8 +33,6 @@ func Permanent(err error) bool {
 	return marked || errors.Is(err, resp.ErrProtocol) || tlsAlert(err) || fault.Status(err) == fault.StatusUsage
 }
 
-var errClusterDatabase = fault.Usagef("is part of a Cluster, where only database 0 can be used")
-
 // errHungUp marks a connection that the other side closed or reset.
 var errHungUp = errors.New("closed the connection")
 
@@ -118,10 +116,8 @@ func (l login) refusal(command string, reply resp.Reply) error {
 		return fmt.Errorf("is not a Redis server: %w", resp.ErrProtocol)
 	case command == "AUTH":
 		return l.authRefusal(refused)
-	case strings.Contains(string(refused), "cluster mode"):
-		return errClusterDatabase
 	case denied(refused):
-		return fault.Usagef("does not allow database %d: %w", l.db, refused)
+		return fault.Usagef("does not allow database %d: %w (on a Cluster, use database 0)", l.db, refused)
 	default:
 		return fmt.Errorf("refused the connection: %w", refused)
 	}

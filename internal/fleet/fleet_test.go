@@ -56,7 +56,7 @@ func TestCompatLogin(t *testing.T) {
 	wantOpenError(t, Options{Redis: "redis://:x" + secret + "@" + addr}, permanent, addr+" refused the password: WRONGPASS ...")
 	wantOpenError(t, Options{Redis: "redis://loader:" + secret + "@" + addr}, permanent, addr+` refused the password of user "loader": WRONGPASS ...`)
 	wantOpenError(t, Options{Redis: "redis://:" + secret + "@" + addr + "/99"}, usage,
-		addr+" does not allow database 99: ERR DB index is out of range")
+		addr+" does not allow database 99: ERR DB index is out of range (on a Cluster, use database 0)")
 
 	write(t, open(t, Options{Redis: "redis://:" + secret + "@" + redistest.Start(t).Addr}))
 	addr = redistest.Start(t, `rename-command AUTH ""`).Addr

@@ -69,11 +69,10 @@ func TestCompatInfo(t *testing.T) {
 	info := read(master)
 	if len(info.RunID) != 40 || len(info.ReplID) != 40 || !strings.Contains(info.Version, ".") || info.SystemMemory == 0 ||
 		info.Offset < 30<<20 || info.UsedMemory < 30<<20 || info.ReplicaBuffers < 10<<20 || info.Fields["loading"] != "0" ||
-		info.Fields["mem_not_counted_for_evict"] == "" {
+		info.NotCountedForEvict == 0 {
 		t.Errorf("implausible: %+v", info)
 	}
 	equal(t, []any{info.Role, info.Policy, info.MaxMemory, info.Offset2, info.Loading}, []any{"master", "allkeys-lru", int64(100 << 20), int64(-1), false})
-	t.Log(info.Version, info.NotCountedForEvict, info.ReplicaBuffers, info.UsedMemory)
 
 	replica.Resume()
 	redistest.Eventually(t, func() error {
