@@ -27,6 +27,8 @@ linters:
     rules:
       - path: _test\.go
         linters: [errcheck]
+      - text: "SA1019: .*ClusterSlots" # Redis 6.2 has nothing else
+        linters: [staticcheck]
 
 formatters:
   enable:

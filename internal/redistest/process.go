@@ -88,11 +88,13 @@ func spawn(t T, dir, program string, args ...string) *process {
 	go func() {
 		defer close(p.exited)
 		_ = cmd.Wait()
-		_, _ = io.WriteString(p.lifeline, "\n")
+		p.dismissWatchdog()
 		_ = watchdog.Wait()
 	}()
 	return p
 }
+
+func (p *process) dismissWatchdog() { _, _ = io.WriteString(p.lifeline, "\n") }
 
 func (p *process) running() bool {
 	select {

@@ -109,6 +109,13 @@ func (s *Server) Pause() { s.process.signal(syscall.SIGSTOP) }
 // Resume undoes Pause.
 func (s *Server) Resume() { s.process.signal(syscall.SIGCONT) }
 
+// Detach lets the server outlive this process, if that exits without its
+// cleanups. It returns the server's process ID.
+func (s *Server) Detach() int {
+	s.process.dismissWatchdog()
+	return s.process.pid
+}
+
 // Log is all that the server has logged.
 func (s *Server) Log() string { return s.process.log() }
 
