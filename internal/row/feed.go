@@ -2,18 +2,18 @@ package row
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"slices"
 	"sync/atomic"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"shardload/internal/fault"
+	"shardload/internal/row/codec"
+	"shardload/internal/row/columnar"
 	"shardload/internal/row/delimited"
 )
 
@@ -25,6 +25,8 @@ type feeder struct {
 	free, unparsed, ordered chan *chunk
 	err                     error // set before ordered is closed
 
+	meter         meter
+	decoder       codec.Decoder
 	stored, plain *bufio.Reader // before and after decompression, reused for each source
 	tail          []byte        // the start of a record that the last chunk did not finish
 }
@@ -87,21 +89,46 @@ func (f *feeder) feed(source Source) error {
 		defer func() { _ = file.Close() }() // only read
 		stream = file
 	}
-	f.stored.Reset(meter{stream, f.opts.Progress})
-	f.plain.Reset(f.stored)
-	var text io.Reader = f.plain
+	f.meter = meter{from: stream, total: f.opts.Progress}
+	f.stored.Reset(&f.meter)
+	if _, err := f.stored.Peek(1); err != nil {
+		return readError(source, err)
+	}
+	if formatOf(f.opts, source.Name) == Parquet || codec.HasPrefix(f.stored, columnar.Magic) {
+		return f.feedParquet(source, stream)
+	}
+	plain, err := f.decoder.Open(source.Name, f.stored)
+	if err != nil {
+		return readError(source, err)
+	}
+	f.plain.Reset(plain)
+	return f.feedText(source, formatOf(f.opts, codec.TrimEnding(source.Name)))
+}
+
+func (f *feeder) feedText(source Source, format string) error {
 	first, err := f.plain.Peek(1)
 	if err != nil {
 		return readError(source, err)
 	}
-	if first[0] >= 0xef { // every BOM starts so, and other input is spared a copy
-		text = transform.NewReader(text, unicode.BOMOverride(transform.Nop))
+	if format == Parquet || codec.HasPrefix(f.plain, columnar.Magic) {
+		return f.feedParquet(source, f.plain)
 	}
-	table, rest, err := f.openText(source, text)
+	h := &head{rest: f.plain, line: 1}
+	if first[0] >= 0xef { // every BOM starts so, and other input is spared a copy
+		h.rest = transform.NewReader(f.plain, unicode.BOMOverride(transform.Nop))
+	}
+	if format == JSONL {
+		table, err := newJSONTable(f.opts, source)
+		if err != nil {
+			return err
+		}
+		return f.cut(source, h, delimited.Dialect{}, table.parse)
+	}
+	table, err := newTextTable(f.opts, source, format, h)
 	if table == nil {
 		return err
 	}
-	return f.cut(source, table, rest)
+	return f.cut(source, h, table.dialect, table.parse)
 }
 
 // readError is nil at a clean end of input.
@@ -112,104 +139,22 @@ func readError(source Source, err error) error {
 	return fault.Inputf("%s: %w", source.Name, err)
 }
 
-// cut sends the text in chunks of whole records.
-func (f *feeder) cut(source Source, table *textTable, text io.Reader) error {
-	cutter, line, parse := delimited.Cutter{Dialect: table.dialect}, table.firstLine, table.parse
-	f.tail = f.tail[:0]
-	for {
-		c, err := receive(f.ctx, f.free)
-		if err != nil {
-			return err
-		}
-		end, err := f.fill(c, source, &cutter, text)
-		if errors.Is(err, errLongRow) {
-			return longRowError(source, line, cutter.InQuotes())
-		}
-		f.tail = append(f.tail[:0], c.data[end:]...)
-		if errors.Is(err, io.EOF) && len(f.tail) > 0 {
-			if refusal := f.checkLastLine(line == 1 && end == 0); refusal != nil {
-				err = fault.Inputf("line %d: %w", line+countLines(c.data[:end]), refusal)
-			} else {
-				end = len(c.data)
-			}
-		}
-		c.data, c.line, c.parse, c.batch.Source = c.data[:end], line, parse, source.Name
-		line += countLines(c.data)
-		if end == 0 {
-			f.recycle(c)
-		} else if err := f.send(c); err != nil {
-			return err
-		}
-		if err != nil {
-			return readError(source, err)
-		}
-	}
-}
-
-var errLongRow = errors.New("row too long")
-
-func longRowError(source Source, line int64, inQuotes bool) error {
-	cause := "is a newline missing?"
-	if inQuotes {
-		cause = "a quote opens in it and does not close"
-	}
-	return fault.Inputf("%s:%d: the row is longer than the limit of %d MiB: %s", source.Name, line, MaxRow>>20, cause)
-}
-
-// checkLastLine judges the tail, which no newline ends.
-func (f *feeder) checkLastLine(onlyLine bool) error {
-	switch {
-	case f.opts.WholeLines:
-		return errors.New("the input stops in the middle of this row, so it was cut off")
-	case onlyLine && bytes.IndexByte(f.tail[:len(f.tail)-1], '\r') >= 0:
-		return errOnlyCR
-	}
-	return nil
-}
-
-var errOnlyCR = errors.New(`lines end in CR alone, where LF or CRLF was wanted: convert them with tr '\r' '\n'`)
-
-// fill reads until the chunk holds a whole record, and returns where its last one ends.
-// A file fills the chunk, but a stream gives what it has, since more may be long in coming.
-func (f *feeder) fill(c *chunk, source Source, cutter *delimited.Cutter, text io.Reader) (end int, err error) {
-	var earlier [][]byte // full buffers of one long record, joined once when it ends
-	held := 0
-	buffer := append(slices.Grow(c.data, max(chunkSize, len(f.tail)+1)), f.tail...)
-	for end == 0 && err == nil {
-		if len(buffer) == cap(buffer) {
-			if held += len(buffer); held > MaxRow {
-				return 0, errLongRow
-			}
-			earlier, buffer = append(earlier, buffer), make([]byte, 0, chunkSize)
-		}
-		for more := true; more && err == nil; more = source.Size >= 0 && len(buffer) < cap(buffer) {
-			var n int
-			n, err = text.Read(buffer[len(buffer):cap(buffer)])
-			if cut := cutter.Cut(buffer[len(buffer) : len(buffer)+n]); cut > 0 {
-				end = held + len(buffer) + cut
-			}
-			buffer = buffer[:len(buffer)+n]
-		}
-	}
-	if c.data = buffer; held > 0 {
-		c.data = slices.Concat(append(earlier, buffer)...)
-	}
-	c.large = len(c.data) > largeChunk
-	return end, err
-}
-
-func countLines(text []byte) int64 { return int64(bytes.Count(text, []byte{'\n'})) }
-
-// meter adds the bytes that it reads to a count, if there is one.
+// meter adds the bytes read from one source to a total, if there is one.
 type meter struct {
-	io.Reader
-	count *atomic.Int64
+	from  io.Reader
+	read  int64
+	total *atomic.Int64
 }
 
-func (m meter) Read(p []byte) (int, error) {
-	n, err := m.Reader.Read(p)
-	if m.count != nil {
-		m.count.Add(int64(n))
-	}
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.from.Read(p)
+	m.advanceTo(m.read + int64(n))
 	return n, err
+}
+
+func (m *meter) advanceTo(read int64) {
+	if read > m.read && m.total != nil {
+		m.total.Add(read - m.read)
+		m.read = read
+	}
 }

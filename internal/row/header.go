@@ -72,23 +72,20 @@ func (h *head) Read(p []byte) (int, error) {
 	return h.rest.Read(p)
 }
 
-// openText works out how to read a source, and returns what follows its header.
+// newTextTable works out how to read a source, and passes over its header.
 // The table is nil if there is an error or nothing but blank lines.
-func (f *feeder) openText(source Source, text io.Reader) (*textTable, io.Reader, error) {
-	opts, h, format := f.opts, &head{rest: text, line: 1}, formatOf(f.opts, source.Name)
+func newTextTable(opts *Options, source Source, format string, h *head) (*textTable, error) {
 	t := &textTable{dialect: dialectOf(opts, format, h.nextLine())}
-	t.parse = t.parseDelimited
 	var wanted, names []string
 	for _, column := range opts.references() {
-		isPartition := func(m cell.Member) bool { return strings.EqualFold(string(m.Name), column) }
-		if isName(column) && len(opts.Columns) == 0 && !slices.ContainsFunc(source.partition, isPartition) {
+		if isName(column) && len(opts.Columns) == 0 && !source.hasPartition(column) {
 			wanted = append(wanted, column)
 		}
 	}
 	if wanted != nil || opts.Header && !opts.Split {
 		var err error
 		if names, err = t.findHeader(h, source, wanted, opts.Delimiter == ""); names == nil {
-			return nil, nil, err
+			return nil, err
 		}
 		t.header = names
 	}
@@ -103,11 +100,11 @@ func (f *feeder) openText(source Source, text io.Reader) (*textTable, io.Reader,
 	}
 	defaultForm := len(opts.references()) == 0 && t.dialect.Style == delimited.Plain
 	var err error
-	if t.layout, err = newLayout(opts, source, names, false); err != nil {
-		return nil, nil, err
+	if t.layout, err = newLayout(opts, source, names, format); err != nil {
+		return nil, err
 	}
-	t.firstLine, t.openEnded = h.line, defaultForm && t.width > 1 && !t.named
-	return t, h, nil
+	t.openEnded = defaultForm && t.width > 1 && !t.named
+	return t, nil
 }
 
 // findHeader passes over the first row that holds the wanted names, and settles the dialect.

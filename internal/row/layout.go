@@ -25,6 +25,10 @@ type layout struct {
 	field, score, vector, ttl int
 	fieldNames                [][]byte // of the values, if they have names
 
+	decode func(out, text []byte) ([]byte, error) // nil for raw values
+
+	hive      bool // text may hold Hive's arrays and maps
+	expands   bool // an array or map as the value gives several entries
 	spread    bool // each value column is a field of a hash
 	allOthers bool // the values are all columns that play no other part
 	width     int  // how many columns of its own a record needs
@@ -32,9 +36,11 @@ type layout struct {
 }
 
 // newLayout applies the flags to a source's columns. names is nil if they have none.
-// typed says that a cell may be a map, which brings its own fields or scores.
-func newLayout(opts *Options, source Source, names []string, typed bool) (*layout, error) {
-	l := &layout{opts: opts, named: names != nil, width: len(names), exact: names != nil}
+func newLayout(opts *Options, source Source, names []string, format string) (*layout, error) {
+	l := &layout{
+		opts: opts, decode: decoders[opts.Encoding], hive: format == Hive,
+		named: names != nil, width: len(names), exact: names != nil,
+	}
 	for _, column := range source.partition {
 		if matches := matchName(names, string(column.Name)); len(matches) == 0 {
 			l.names, l.constants = append(l.names, string(column.Name)), append(l.constants, column.Cell)
@@ -43,7 +49,7 @@ func newLayout(opts *Options, source Source, names []string, typed bool) (*layou
 	l.names = append(l.names, names...)
 	err := l.resolve()
 	if err == nil {
-		err = l.fillRoles(typed)
+		err = l.fillRoles(format)
 	}
 	if err == nil {
 		err = l.nameFields()
@@ -77,7 +83,7 @@ func (l *layout) resolve() (err error) {
 }
 
 func (l *layout) find(column string) (int, error) {
-	if n, isNumber := columnNumber(column); isNumber {
+	if n, ok := columnNumber(column); ok {
 		if l.named && n > l.width {
 			return none, fault.Usagef("there is no column %d among %s", n, listNames(l.names))
 		}
@@ -111,7 +117,7 @@ func matchName(names []string, name string) []int {
 }
 
 // fillRoles gives the parts that no flag names to the unused columns, in the default form's order.
-func (l *layout) fillRoles(typed bool) error {
+func (l *layout) fillRoles(format string) error {
 	opts, keyGiven := l.opts, len(l.key) > 0
 	if !keyGiven {
 		l.key = []int{l.takeUnused()}
@@ -125,7 +131,8 @@ func (l *layout) fillRoles(typed bool) error {
 		l.values = []int{l.vector}
 	}
 	var guessed []string
-	mayBeMap := typed && len(opts.Value) == 1
+	// A map brings its own fields or scores.
+	mayBeMap := len(opts.Value) == 1 && (format == JSONL || format == Parquet || format == Hive)
 	if opts.Type == value.Hash && l.field == none && !mayBeMap {
 		l.field, guessed = l.takeUnused(), append(guessed, "--field")
 	}
@@ -137,23 +144,20 @@ func (l *layout) fillRoles(typed bool) error {
 	} else if l.values == nil {
 		l.values, guessed = []int{l.takeUnused()}, append(guessed, "--value")
 	}
+	l.expands = opts.Type != value.String && l.field == none
 	// A guess is safe only if it leaves no column over.
 	l.exact = l.exact || guessed != nil || len(opts.references()) == 0
 	own := len(l.names) - len(l.constants)
-	if l.named && l.width > own {
+	tooFew, tooMany := l.named && l.width > own, guessed != nil && l.unused() < len(l.constants)+l.width
+	switch {
+	case !tooFew && !tooMany:
+		return nil
+	case format == JSONL || !l.named:
+		return fault.Usagef("say what to store with %s", strings.Join(guessed, " and "))
+	case tooFew:
 		return fault.Usagef("the columns %s are too few for --type %s", listNames(l.names), opts.Type)
 	}
-	if guessed != nil && l.unused() < len(l.constants)+l.width {
-		return fault.Usagef("say which column to store with %s%s", strings.Join(guessed, " and "), l.choices())
-	}
-	return nil
-}
-
-func (l *layout) choices() string {
-	if !l.named {
-		return ""
-	}
-	return ": there are " + listNames(l.names)
+	return fault.Usagef("say what to store with %s: the columns are %s", strings.Join(guessed, " and "), listNames(l.names))
 }
 
 func (l *layout) takeOthers() {

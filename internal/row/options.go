@@ -79,6 +79,8 @@ func (o Options) Validate() error {
 		return fault.Usagef("--encoding %s is not one of raw, base64, hex", fault.Quote(o.Encoding))
 	case o.MaxBadRows < 0:
 		return fault.Usagef("--max-bad-rows is %d, wanted 0 or more", o.MaxBadRows)
+	case decoders[o.Encoding] != nil && len(o.Value) > 1 && (o.Type != value.Hash || o.Field != ""):
+		return fault.Usagef("--encoding %s cannot apply to the JSON object that several --value columns make", o.Encoding)
 	case o.Field != "" && o.Type != value.Hash:
 		return fault.Usagef("--field needs --type hash, but the type is %s", o.Type)
 	case o.Score != "" && o.Type != value.ZSet:
@@ -88,7 +90,7 @@ func (o Options) Validate() error {
 			"or give --format jsonl if the rows are JSON")
 	}
 	for _, column := range o.references() {
-		if n, isNumber := columnNumber(column); isNumber && (n < 1 || n > maxColumns) || strings.TrimSpace(column) == "" {
+		if n, ok := columnNumber(column); ok && (n < 1 || n > maxColumns) || strings.TrimSpace(column) == "" {
 			return fault.Usagef("column %s is neither a name nor a number from 1 to %d", fault.Quote(column), maxColumns)
 		}
 	}
@@ -153,7 +155,9 @@ func columnNumber(column string) (int, bool) {
 	return n, err == nil
 }
 
-func isName(column string) bool {
-	_, isNumber := columnNumber(column)
-	return !isNumber
+func isNumber(column string) bool {
+	_, ok := columnNumber(column)
+	return ok
 }
+
+func isName(column string) bool { return !isNumber(column) }

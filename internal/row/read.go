@@ -95,6 +95,9 @@ func Read(ctx context.Context, sources []Source, opts Options, emit func(*value.
 				return totals, err
 			}
 		}
+		if c.err != nil {
+			return totals, c.err
+		}
 		f.recycle(c)
 	}
 	if f.err == nil && totals.Empty > 0 && totals.Empty == totals.Rows-totals.Rejected {
@@ -151,5 +154,5 @@ func (t *Totals) count(c *chunk, opts *Options) error {
 			}
 		}
 	}
-	return c.err
+	return nil
 }

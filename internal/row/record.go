@@ -2,9 +2,6 @@ package row
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -12,22 +9,28 @@ import (
 
 	"shardload/internal/fault"
 	"shardload/internal/row/cell"
+	"shardload/internal/row/columnar"
 	"shardload/internal/row/delimited"
 	"shardload/internal/value"
 )
 
 // worker holds the buffers of one parsing goroutine. All are reused for each record.
 type worker struct {
-	splitter delimited.Splitter
-	cells    []cell.Cell
-	key      []byte
-	elements [][]byte // of the record's entries, held back until all of it has proved good
-	scratch  []byte   // backs the elements that are not in the input as they stand
+	splitter  delimited.Splitter
+	cells     []cell.Cell
+	cursor    columnar.Cursor
+	json      cell.JSON
+	others    [][]byte // name and content of each JSON member that has no column
+	spellings [][]byte // the names that the JSON members in cells had
+	key       []byte
+	elements  [][]byte // of the record's entries, held back until all of it has proved good
+	scratch   []byte   // backs the elements that are not in the input as they stand
 }
 
 // store adds the record in w.cells to the chunk, or says why it is a bad row and adds nothing.
 func (w *worker) store(l *layout, c *chunk, line int64) error {
 	w.elements, w.scratch = w.elements[:0], w.scratch[:0]
+	defer w.json.Reset()
 	key, err := w.buildKey(l)
 	if err != nil {
 		return err
@@ -84,70 +87,6 @@ func (w *worker) buildKey(l *layout) ([]byte, error) {
 		return key, l.opts.CheckKey(key)
 	}
 	return key, nil
-}
-
-// gather lists the elements of the record's entries.
-func (w *worker) gather(l *layout) error {
-	switch {
-	case l.spread:
-		for i, column := range l.values {
-			if c := &w.cells[column]; c.Kind != cell.Null {
-				content, err := w.decode(l, c.Data)
-				if err != nil {
-					return err
-				}
-				w.elements = append(w.elements, l.fieldNames[i], content)
-			}
-		}
-		return nil
-	case l.field != none && w.cells[l.field].Kind == cell.Null:
-		return fmt.Errorf("the field in %s is null", l.label(l.field))
-	case l.values == nil: // only in remove mode
-		if l.field != none {
-			w.elements = append(w.elements, w.cells[l.field].Data)
-		}
-		return nil
-	case len(l.values) > 1:
-		return errors.New("--value takes one column")
-	}
-	return w.addEntry(l, w.cells[l.values[0]])
-}
-
-// addEntry adds a value, with the record's field or score if the type has one.
-func (w *worker) addEntry(l *layout, c cell.Cell) error {
-	if c.Kind == cell.Null {
-		return nil
-	}
-	content, err := w.decode(l, c.Data)
-	switch {
-	case err != nil:
-		return err
-	case l.field != none:
-		w.elements = append(w.elements, w.cells[l.field].Data, content)
-	case l.score != none && !l.opts.Remove:
-		score, err := w.scoreText(l, l.score, w.cells[l.score].Data)
-		w.elements = append(w.elements, content, score)
-		return err
-	default:
-		w.elements = append(w.elements, content)
-	}
-	return nil
-}
-
-func (w *worker) decode(l *layout, text []byte) (_ []byte, err error) {
-	start := len(w.scratch)
-	switch l.opts.Encoding {
-	case "hex":
-		w.scratch, err = hex.AppendDecode(w.scratch, text)
-	case "base64":
-		w.scratch, err = base64.StdEncoding.AppendDecode(w.scratch, text)
-	default:
-		return text, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("value %s is not %s", fault.Quote(text), l.opts.Encoding)
-	}
-	return w.scratch[start:], nil
 }
 
 // Each layout also takes a fraction of a second. A time with no zone is in UTC.

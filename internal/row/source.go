@@ -27,6 +27,10 @@ type Source struct {
 // and its ending picks the format as a file's does.
 func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -1, stream: r} }
 
+func (s Source) hasPartition(column string) bool {
+	return slices.ContainsFunc(s.partition, func(m cell.Member) bool { return strings.EqualFold(string(m.Name), column) })
+}
+
 // Sources lists the files, the files in the folders, and stdin for "-". It opens none of them.
 func Sources(paths []string, stdin io.Reader) ([]Source, error) {
 	var sources []Source

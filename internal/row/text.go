@@ -15,13 +15,11 @@ import (
 type textTable struct {
 	*layout
 	dialect   delimited.Dialect
-	firstLine int64
 	header    []string // a record that equals it is no row
 	openEnded bool     // the last column is the rest of the line
-	parse     func(*worker, *chunk)
 }
 
-func (t *textTable) parseDelimited(w *worker, c *chunk) {
+func (t *textTable) parse(w *worker, c *chunk) {
 	w.splitter.Dialect, w.splitter.Limit = t.dialect, t.width+1
 	if t.openEnded {
 		w.splitter.Limit = t.width
