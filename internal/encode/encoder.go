@@ -161,15 +161,19 @@ func (e *Encoder) ask() {
 	}
 }
 
-// fold loads a collection into the folder, in the order in which the server will hold it.
-func (e *Encoder) fold(v value.Value) {
-	e.folder.Fold(e.Type, v)
-	if e.Type == value.ZSet {
-		e.scores = e.folder.SortByScore()
-	} else if e.Type == value.List && e.PushHead {
-		slices.Reverse(e.folder.Entries)
+// Arrange folds v into f, in the order in which the server will hold it. It returns a zset's scores.
+func (o *Options) Arrange(f *value.Folder, v value.Value) (scores []float64) {
+	f.Fold(o.Type, v)
+	if o.Type == value.ZSet {
+		return f.SortByScore()
 	}
+	if o.Type == value.List && o.PushHead {
+		slices.Reverse(f.Entries)
+	}
+	return nil
 }
+
+func (e *Encoder) fold(v value.Value) { e.scores = e.Arrange(&e.folder, v) }
 
 // nthToSend is the index of the entry to send as number n. A skiplist is built fastest from its top.
 func (e *Encoder) nthToSend(n int) int {

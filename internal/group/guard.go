@@ -27,7 +27,7 @@ type Guard struct {
 
 // NewGuard makes a Guard for the stream named source. Close releases its disk space.
 func NewGuard(source, tempDir string) *Guard {
-	keys := NewSpool(Options{Type: value.List, Memory: guardMemory, TempDir: tempDir})
+	keys := NewSpool(Options{Joining: Joining{Type: value.List}, Memory: guardMemory, TempDir: tempDir})
 	return &Guard{source: source, keys: keys, recent: make([]uint64, recentHashes)}
 }
 

@@ -17,9 +17,14 @@ type Sink func(value.Value) error
 // firstCompaction is the size at which a growing value is first searched for repeats.
 const firstCompaction = 32 << 20
 
+// Joining says how the parts of a key are joined.
+type Joining struct {
+	Type value.Type
+}
+
 // Joiner joins adjacent parts of a key. It holds back the last key until it knows that it is whole.
 type Joiner struct {
-	typ       value.Type
+	joining   Joining
 	sink      Sink
 	held      value.Value // owns its slices
 	holding   bool
@@ -27,7 +32,7 @@ type Joiner struct {
 }
 
 // NewJoiner makes a Joiner that hands values to sink in input order.
-func NewJoiner(t value.Type, sink Sink) *Joiner { return &Joiner{typ: t, sink: sink} }
+func NewJoiner(joining Joining, sink Sink) *Joiner { return &Joiner{joining: joining, sink: sink} }
 
 // AddBatch takes values among which neighbours have different keys.
 func (j *Joiner) AddBatch(batch *value.Batch) error {
@@ -59,8 +64,8 @@ func (j *Joiner) Add(part value.Value) error {
 	if len(j.held.Body) <= j.compactAt {
 		return nil
 	}
-	if j.typ != value.List && j.held.Len > 1 {
-		j.held = new(value.Folder).Compact(j.typ, j.held)
+	if j.joining.Type != value.List && j.held.Len > 1 {
+		j.held = new(value.Folder).Compact(j.joining.Type, j.held)
 	}
 	if len(j.held.Body) > value.MaxBody {
 		j.holding = false

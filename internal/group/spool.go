@@ -14,7 +14,7 @@ const Shares = 256
 
 // Options configures a Spool.
 type Options struct {
-	Type    value.Type
+	Joining Joining
 	Memory  int    // bytes to hold before spilling
 	TempDir string // "" is the system's
 }
@@ -125,7 +125,7 @@ func (s *Spool) EachIn(ctx context.Context, from, to int, sink Sink) error {
 		return s.fillTables(ctx, s.shares[from:to], empty, full)
 	})
 	tasks.Go(func() error {
-		joiner := NewJoiner(s.opts.Type, sink)
+		joiner := NewJoiner(s.opts.Joining, sink)
 		for t := range full {
 			if err := t.each(joiner); err != nil {
 				return err
@@ -177,7 +177,7 @@ func (s *Spool) fill(t *table, sh *share, oneHugeKey bool) error {
 	s.store.recycle(t.borrowed...)
 	t.borrowed = t.borrowed[:0]
 	if oneHugeKey {
-		joiner := NewJoiner(s.opts.Type, func(v value.Value) error {
+		joiner := NewJoiner(s.opts.Joining, func(v value.Value) error {
 			t.index([][]byte{value.AppendRecord(nil, v)})
 			return nil
 		})
@@ -202,7 +202,7 @@ func (s *Spool) scan(sh *share, sink Sink) error {
 	for _, at := range sh.extents {
 		block, err := s.store.read(at)
 		if err == nil {
-			err = eachRecord(block, sink)
+			err = value.EachRecord(block, sink)
 		}
 		if err != nil {
 			return err
@@ -210,18 +210,9 @@ func (s *Spool) scan(sh *share, sink Sink) error {
 		s.store.recycle(block)
 	}
 	for _, block := range sh.blocks {
-		if err := eachRecord(block, sink); err != nil {
+		if err := value.EachRecord(block, sink); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func eachRecord(block []byte, sink Sink) (err error) {
-	for len(block) > 0 && err == nil {
-		var v value.Value
-		v, block = value.NextRecord(block)
-		err = sink(v)
-	}
-	return err
 }

@@ -31,3 +31,13 @@ func nextNumber(data []byte) (n uint64, rest []byte) {
 	n, width := binary.Uvarint(data)
 	return n, data[width:]
 }
+
+// EachRecord calls visit for each value in a run of records, until it fails.
+func EachRecord(records []byte, visit func(Value) error) (err error) {
+	for len(records) > 0 && err == nil {
+		var v Value
+		v, records = NextRecord(records)
+		err = visit(v)
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"shardload/internal/fault"
+	"shardload/internal/report"
+)
+
+// version is set by the linker in a release.
+var version = "development"
+
+// Program is one of the binaries.
+type Program struct {
+	Name        string
+	Description string
+	// Commands is its kong grammar, which embeds Flags. A Run method may ask for a context.Context,
+	// which a signal ends, the *Flags and the *report.Console.
+	Commands any
+	Flags    *Flags
+}
+
+// Main runs the program in this process and returns its exit status.
+func (p Program) Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal kills
+	console := &report.Console{Program: p.Name, In: os.Stdin, Out: os.Stdout, Err: os.Stderr}
+	err := p.run(ctx, os.Args[1:], console)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		console.Notef("%v", err)
+	}
+	return fault.Status(err)
+}
+
+func (p Program) run(ctx context.Context, args []string, console *report.Console) error {
+	answered := false // by --help or --version
+	parser, err := kong.New(p.Commands,
+		kong.Name(p.Name), kong.Description(p.Description), kong.Vars{"version": "shardload " + version},
+		kong.Writers(console.Out, console.Err), kong.Exit(func(int) { answered = true }),
+		kong.DefaultEnvars("SHARDLOAD"), kong.Resolvers(new(configFile)), kong.WithHyphenPrefixedParameters(true),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}),
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(p.Flags, console),
+	)
+	if err != nil {
+		return err
+	}
+	command, err := parser.Parse(args)
+	if answered {
+		return nil
+	}
+	if inFile, ok := errors.AsType[configError](err); ok {
+		return fault.Usagef("%v", inFile)
+	}
+	if err != nil {
+		return fault.Usagef("%v (see %s --help)", err, p.Name)
+	}
+	return command.Run()
+}
+
+// HoldMemoryTight suits the collector to a load, whose heap is long-lived buffers without pointers:
+// collecting is cheap, and the default would let it double.
+func HoldMemoryTight() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+}

@@ -1,0 +1,108 @@
+package write
+
+import (
+	"strconv"
+	"time"
+
+	"shardload/internal/encode"
+)
+
+// pace holds how fast a lane may send.
+//
+// The sender asks for a checkpoint after each window of bytes, and may run only a little ahead of
+// it. So a replica lags this task by at most two windows, and each task takes as its window an equal
+// part of a quarter of the replica's buffer limit:
+//
+//	8 MB limit, 8 tasks: windows of 256 KB, and at most 4 MB of lag in all
+type pace struct {
+	window, ahead int64
+	roundTrip     time.Duration
+	restUntil     time.Time // the master has been slow
+	nextKey       time.Time // under --max-rate
+	progress      time.Time // when the replicas last kept up
+}
+
+const (
+	firstWindow, leastWindow, mostWindow = 128 << 10, 16 << 10, 4 << 20
+
+	allWindows = 12 << 20 // bounds our memory where there are many masters
+	fastLink   = 200e6    // bytes a second: more than a master takes
+)
+
+// resize sets the window from the latest news of the master.
+func (l *lane) resize() {
+	p, m := &l.pace, l.m
+	inTransit := int64(p.roundTrip.Seconds() * fastLink)
+	most := min(mostWindow, max(allWindows/int64(len(l.w.fleet.Layout().Shards)), 2*firstWindow))
+	if m.replicas == 0 {
+		p.window = min(most, max(inTransit, 1<<20))
+		p.ahead = p.window
+		return
+	}
+	if limit := m.settings.ReplicaBufferLimit; limit > 0 {
+		most = min(most, limit/4/int64(m.writers))
+	}
+	// Tasks that start together take a moment to see each other, so the window starts small.
+	p.window = max(leastWindow, min(most, max(2*p.window, firstWindow, inTransit/4)))
+	// What arrives while WAIT blocks is then run in one go, and keeps readers waiting.
+	p.ahead = min(p.window, max(inTransit, batchBytes))
+}
+
+// admit waits until request may be sent. It releases the lock meanwhile.
+func (l *lane) admit(request *encode.Request) error {
+	notBefore, began := l.schedule(request), time.Now()
+	for l.trouble() == nil {
+		if rest := max(time.Until(notBefore), time.Until(l.pace.restUntil)); rest > 0 {
+			l.sleep(rest)
+			continue
+		}
+		fits, err := l.fitsMemory(int64(request.Memory))
+		if err == nil && l.replicasSwamped() {
+			err = l.awaitReplicas(began, "have been far behind")
+		}
+		switch windowFull := l.sent-l.confirmed >= l.pace.window+l.pace.ahead; {
+		case err != nil:
+			l.refuse(err)
+		case fits && !windowFull && !l.replicasSwamped():
+			return nil
+		case l.checks.pending > 0 || fits && windowFull && l.m.replicas == 0:
+			l.wake.Wait()
+		case l.replicasSwamped() && time.Since(l.checks.answered) < checkInterval/5:
+			l.sleep(checkInterval / 5)
+		default:
+			l.checkpoint()
+		}
+	}
+	return l.trouble()
+}
+
+// replicasSwamped reports whether the master holds so much for its replicas that more could cost a
+// full resync. Windows do not cover a replica that is still syncing, nor what other clients write.
+func (l *lane) replicasSwamped() bool {
+	limit := l.m.settings.ReplicaBufferLimit
+	if limit == 0 || len(l.checks.info.Replicas) == 0 {
+		return false
+	}
+	held, _ := strconv.ParseInt(l.checks.info.Fields["mem_clients_slaves"], 10, 64)
+	return held > limit*5/8
+}
+
+// schedule books the request's keys against this task's part of --max-rate, and says when it may go.
+func (l *lane) schedule(request *encode.Request) time.Time {
+	if l.w.opts.MaxRate == 0 {
+		return time.Time{}
+	}
+	keys := 0
+	for _, step := range request.Steps {
+		if !step.Partial {
+			keys += step.To - step.From
+		}
+	}
+	rate := l.w.opts.MaxRate * l.w.share(l.m.addr) / float64(l.m.writers)
+	// Sleeps overshoot, so a little unused time carries over.
+	if earliest := time.Now().Add(-10 * time.Millisecond); l.pace.nextKey.Before(earliest) {
+		l.pace.nextKey = earliest
+	}
+	l.pace.nextKey = l.pace.nextKey.Add(time.Duration(float64(keys) / rate * float64(time.Second)))
+	return l.pace.nextKey
+}

@@ -1,0 +1,85 @@
+package write
+
+import (
+	"fmt"
+	"slices"
+
+	"shardload/internal/encode"
+	"shardload/internal/route"
+)
+
+// sendAll encodes and sends queued batches until there is trouble, which it returns.
+func (l *lane) sendAll() error {
+	out := &output{lane: l}
+	encoder := &encode.Encoder{Options: l.w.opts.Options, Output: out}
+	for l.trouble() == nil {
+		switch {
+		case len(l.queue) == 0:
+			if l.draining && l.checks.due(l.sent) && l.checks.mayAsk(l.sent) {
+				l.checkpoint()
+			} else {
+				l.wake.Wait()
+			}
+		case !l.m.probed:
+			l.probe(l.queue[0].At(0).Key)
+		default:
+			b := l.queue[0]
+			l.queue, l.queued, l.held = slices.Delete(l.queue, 0, 1), l.queued-b.Size(), append(l.held, b)
+			// Waking the producer for every batch would cost a thread switch each time.
+			if len(l.queue) <= 4 {
+				l.w.changed.Signal()
+			}
+			out.batch, encoder.Server, b.care.Occupied, b.encoding = b, l.m.server, l.m.occupied, true
+			l.w.mu.Unlock()
+			err := encoder.Encode(&b.Batch, b.care)
+			l.w.mu.Lock()
+			if err != nil {
+				l.refuse(err)
+			}
+			b.encoding = false
+			l.release()
+			if l.draining {
+				l.w.changed.Signal()
+			}
+		}
+	}
+	return l.trouble()
+}
+
+// output takes the encoder's requests for one batch. Its methods take the lock themselves.
+type output struct {
+	*lane
+	batch *batch
+}
+
+func (o *output) Send(request *encode.Request) error {
+	o.w.mu.Lock()
+	defer o.w.mu.Unlock()
+	if err := o.admit(request); err != nil {
+		return err
+	}
+	o.sent += int64(len(request.Wire))
+	o.checks.memory += int64(request.Memory)
+	o.transmit(frame{batch: o.batch, steps: slices.Clone(request.Steps), end: o.sent}, request.Wire)
+	if o.trouble() == nil && o.checks.overdue(o.sent, o.pace.window) {
+		o.checkpoint()
+	}
+	for request.Await && o.trouble() == nil && len(o.flight) > 0 {
+		o.wake.Wait()
+	}
+	return o.trouble()
+}
+
+func (o *output) StagingKey(key []byte) []byte {
+	o.w.mu.Lock()
+	defer o.w.mu.Unlock()
+	o.w.stagings++
+	name := o.w.stagingName(route.Slot(key), o.w.stagings)
+	o.batch.staged = append(o.batch.staged, stagedKey{name, string(key)})
+	return []byte(name)
+}
+
+// stagingName is in the given slot. The 1 is the format version.
+func (w *Writer) stagingName(slot, serial int) string {
+	return fmt.Sprintf("shardload:stage:1:{%s}:%s:%d", route.Tag(slot), w.name, serial)
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"io"
+
+	"golang.org/x/sync/errgroup"
+
+	"shardload/internal/group"
+	"shardload/internal/job"
+	"shardload/internal/row"
+	"shardload/internal/value"
+)
+
+const stdinName = "stdin"
+
+// reducePlain writes rows in which each key's are adjacent, and proves that they were.
+func reducePlain(ctx context.Context, load *job.Load, flags *job.Flags, in io.Reader) error {
+	guard := group.NewGuard(stdinName, flags.Care.TempDir)
+	defer guard.Close()
+	sink := load.Add
+	if flags.NeedsWholeKeys() {
+		sink = func(v value.Value) error {
+			if err := guard.Add(v); err != nil {
+				return err
+			}
+			return load.Add(v)
+		}
+	}
+	joiner := group.NewJoiner(flags.Joining(), sink)
+	if err := load.Input.Read(ctx, []row.Source{row.Stream(stdinName, in)}, joiner.AddBatch); err != nil {
+		return err
+	}
+	if err := joiner.Flush(); err != nil {
+		return err
+	}
+	// The proof runs while the servers finish.
+	var proof errgroup.Group
+	proof.Go(func() error { return guard.Finish(ctx) })
+	err := load.Flush()
+	if ungrouped := proof.Wait(); err == nil {
+		return ungrouped
+	}
+	return err
+}
