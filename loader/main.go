@@ -17,6 +17,11 @@ type commands struct {
 	Flags job.Flags `embed:""`
 
 	Load loadCommand `cmd:"" help:"Load files whose rows are in any order."`
+	planCommands
+	datasetCommands
+	dataCommands
+	serveCommands
+	fleetCommands
 }
 
 func main() {

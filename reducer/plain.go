@@ -16,6 +16,9 @@ const stdinName = "stdin"
 
 // reducePlain writes rows in which each key's are adjacent, and proves that they were.
 func reducePlain(ctx context.Context, load *job.Load, flags *job.Flags, in io.Reader) error {
+	if err := flags.CheckPlainRows(); err != nil {
+		return err
+	}
 	guard := group.NewGuard(stdinName, flags.Care.TempDir)
 	defer guard.Close()
 	sink := load.Add

@@ -11,8 +11,10 @@ type Flags struct {
 	Config  string           `placeholder:"FILE" help:"TOML file of flags, as in: type = \"hash\". The command line wins over the environment, and that over the file."`
 	Version kong.VersionFlag `env:"-" help:"Print the version."`
 
-	Target TargetFlags `embed:"" group:"Target"`
-	Rows   RowFlags    `embed:"" group:"Rows"`
-	Writes WriteFlags  `embed:"" group:"Writes"`
-	Care   CareFlags   `embed:"" group:"Care"`
+	Target  TargetFlags  `embed:"" group:"Target"`
+	Rows    RowFlags     `embed:"" group:"Rows"`
+	Writes  WriteFlags   `embed:"" group:"Writes"`
+	Tasks   TaskFlags    `embed:"" group:"Jobs"`
+	Dataset DatasetFlags `embed:"" group:"Jobs"`
+	Care    CareFlags    `embed:"" group:"Care"`
 }

@@ -32,6 +32,7 @@ type Input struct {
 func (f *Flags) Input(console *report.Console) (*Input, error) {
 	in := &Input{Options: f.Rows.Options(), rejectsPath: f.Rows.Rejects, console: console}
 	in.Options.Progress = &in.Bytes
+	f.Writes.adjustRows(&in.Options)
 	if f.Target.Shards != "" {
 		shards, err := fleet.ReadShards(f.Target.Shards)
 		if err != nil {

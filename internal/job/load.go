@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,12 +19,16 @@ type Load struct {
 	Fleet   *fleet.Fleet  // nil in a dry run, as is Writer
 	Writer  *write.Writer
 	Preview *report.Preview // only in a dry run
+	Task    Task            // set before Finish by a reducer that knows its place
 
 	flags   *Flags
 	console *report.Console
 	began   time.Time
 	dry     write.Totals
 }
+
+// Task is a reducer's place in its job: number Index, from 0, of Count. Count is 0 if unknown.
+type Task struct{ Index, Count int }
 
 // NewLoad checks the flags. It connects to nothing.
 func (f *Flags) NewLoad(console *report.Console) (l *Load, err error) {
@@ -51,7 +56,8 @@ func (l *Load) Start(ctx context.Context) (err error) {
 	l.Writer = write.New(ctx, l.Fleet, l.Options)
 	if !l.Options.SlotOrder {
 		if err = l.Writer.Connect(); err != nil {
-			l.close()
+			l.Writer.Close()
+			_ = l.Fleet.Close()
 		}
 	}
 	return err
@@ -93,21 +99,18 @@ func (l *Load) Flush() error {
 
 // Finish hangs up and gives the receipt. The load is complete if err, the outcome of all steps
 // through Flush, is nil. It returns the error that the command should end with.
-func (l *Load) Finish(_ context.Context, err error) (report.Receipt, error) {
-	l.close()
+func (l *Load) Finish(ctx context.Context, err error) (report.Receipt, error) {
+	if l.Writer != nil {
+		defer l.Fleet.Close()
+		l.Writer.Close()
+	}
 	read, written := l.Input.Totals, l.Written()
-	return report.Receipt{
+	receipt := report.Receipt{
 		Complete: err == nil, DryRun: l.Preview != nil,
 		Rows: read.Rows, Rejected: read.Rejected, Empty: read.Empty,
 		Keys: written.Keys, Replicas: written.Replicas, Resent: written.Resent,
 		Unchecked: append([]string{}, written.Unchecked...),
 		Seconds:   float64(time.Since(l.began).Milliseconds()) / 1000,
-	}, err
-}
-
-func (l *Load) close() {
-	if l.Writer != nil {
-		l.Writer.Close()
-		_ = l.Fleet.Close()
 	}
+	return receipt, cmp.Or(err, l.announce(ctx, receipt))
 }

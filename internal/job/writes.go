@@ -6,6 +6,7 @@ import (
 	"shardload/internal/encode"
 	"shardload/internal/fault"
 	"shardload/internal/group"
+	"shardload/internal/row"
 	"shardload/internal/value"
 	"shardload/internal/write"
 )
@@ -15,6 +16,8 @@ type WriteFlags struct {
 	Push      string   `enum:"tail,head" default:"tail" placeholder:"END" help:"Where a list's later rows go: tail (the default) or head."`
 	TTL       Duration `name:"ttl" placeholder:"TIME" help:"Time to live of keys whose rows give none, as in 36h, 7d or 3600 (seconds)."`
 	TTLJitter Duration `name:"ttl-jitter" placeholder:"TIME" help:"Add up to this much to each key's TTL, so that they do not all expire at once."`
+	Mode      string   `enum:"replace,merge,remove" default:"replace" placeholder:"MODE" help:"replace each key (the default), merge the rows into it, or remove what the rows name."`
+	Notify    string   `placeholder:"CHANNEL" help:"Publish the receipt on this channel once the load is confirmed."`
 	DryRun    bool     `help:"Read and check all input and show the first keys, but connect to nothing."`
 }
 
@@ -22,7 +25,7 @@ type WriteFlags struct {
 func (f *Flags) WriteOptions() (write.Options, error) {
 	w := f.Writes
 	opts := write.Options{
-		Options: encode.Options{Type: f.Rows.Type, PushHead: w.Push == "head"},
+		Options: encode.Options{Type: f.StoredType(), PushHead: w.Push == "head"},
 		Expiry:  value.Expiry{Default: w.TTL.Duration, Jitter: w.TTLJitter.Duration},
 	}
 	if w.TTL.Given && w.TTL.Duration < time.Millisecond {
@@ -35,7 +38,21 @@ func (f *Flags) WriteOptions() (write.Options, error) {
 }
 
 // Joining says how the rows of one key are joined.
-func (f *Flags) Joining() group.Joining { return group.Joining{Type: f.Rows.Type} }
+func (f *Flags) Joining() group.Joining { return group.Joining{Type: f.StoredType()} }
 
 // NeedsWholeKeys reports whether the result would be wrong if a key's rows were written in two parts.
-func (f *Flags) NeedsWholeKeys() bool { return f.Rows.Type != value.String }
+func (f *Flags) NeedsWholeKeys() bool { return f.StoredType() != value.String && !f.Incremental() }
+
+// Incremental reports whether the load changes keys, as opposed to replacing them.
+func (f *Flags) Incremental() bool { return f.Writes.Mode != "replace" }
+
+// CheckPlainRows refuses flags that reducer can honour only on routed lines.
+func (f *Flags) CheckPlainRows() error {
+	if f.Incremental() {
+		return fault.Usagef("--mode %s is not available", f.Writes.Mode)
+	}
+	return nil
+}
+
+// adjustRows tells the reader what the mode needs.
+func (w WriteFlags) adjustRows(opts *row.Options) { opts.Remove = w.Mode == "remove" }
