@@ -1,12 +1,20 @@
 package row
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"fmt"
+	"io"
+	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"go.uber.org/goleak"
 
+	"shardload/internal/fault"
 	"shardload/internal/value"
 )
 
@@ -46,9 +54,111 @@ func elements(body []byte) (all []string) {
 
 func cols(list string) []string { return strings.Split(list, ",") }
 
-func TestQuotedCSV(t *testing.T) {
-	got, _, err := load(t, Options{Type: value.Hash, Key: cols("id")}, Stream("a.csv", strings.NewReader("id,a,b\r\n1,\"x\n\"\"y\",\n2,,\"\"")))
-	if diff := cmp.Diff([]string{"1=a|x\n\"y", "2=b|"}, got); err != nil || diff != "" {
+func text(name, content string) Source { return Stream(name, strings.NewReader(content)) }
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestOrderAndLinesAcrossChunks(t *testing.T) {
+	const rows = 60000
+	input := []byte("title\n\nid,v\n")
+	for i := range rows {
+		input = fmt.Appendf(input, "%d,\"a\n%d\"\n", i, i)
+	}
+	path, next := writeFile(t, filepath.Join(t.TempDir(), "a.csv"), input), 0
+	totals, err := Read(t.Context(), open(t, path), Options{Key: cols("id")}, func(b *value.Batch) error {
+		for i := range b.Len() {
+			v := b.At(i)
+			if string(v.Key) != fmt.Sprint(next) || v.Line != int64(4+2*next) || b.Source != path {
+				return fmt.Errorf("row %d is %q at %s:%d", next, v.Key, b.Source, v.Line)
+			}
+			next++
+		}
+		return nil
+	})
+	if err != nil || next != rows || totals.Rows != rows {
+		t.Error(next, totals, err)
+	}
+}
+
+func TestBadRowBudget(t *testing.T) {
+	var rejects bytes.Buffer
+	var told []string
+	opts := Options{
+		MaxBadRows: 3, Prefix: "p", Rejects: &rejects, OnReject: func(err error) { told = append(told, err.Error()) },
+		CheckKey: func(key []byte) error {
+			if string(key) == "px" {
+				return errors.New("no x")
+			}
+			return nil
+		},
+	}
+	got, totals, err := load(t, opts, text("a", "k\t1\nshort\r\nx\t2"), text("b", "\t3\nl\t4\n"))
+	want := []string{`a:2: row "short" has 1 column, wanted 2`, "a:3: no x", "b:1: the key in column 1 is null or empty"}
+	if err != nil || !cmp.Equal(got, []string{"pk=1", "pl=4"}) || totals != (Totals{Rows: 5, Rejected: 3}) ||
+		!cmp.Equal(told, want) || rejects.String() != "short\r\nx\t2\n\t3\n" {
+		t.Errorf("got %q, %+v, %v; told %q; saved %q", got, totals, err, told, &rejects)
+	}
+	_, _, err = load(t, opts, text("a", "1\n2\n"), text("b", "3\n4\n"))
+	if want := `b:2: row "4" has 1 column, wanted 2 (that is one more bad row than --max-bad-rows 3)`; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+// Each row must come out before the next goes in, and the last read never returns.
+func TestSlowPipe(t *testing.T) {
+	for _, cancels := range []bool{false, true} {
+		r, w := io.Pipe()
+		ctx, cancel := context.WithCancelCause(t.Context())
+		stop, seen := errors.New("stop"), 0
+		write := func() { _, _ = io.WriteString(w, "B\t\n") } // B also starts bzip2's magic
+		go write()
+		_, err := Read(ctx, []Source{Stream("pipe", r)}, Options{}, func(*value.Batch) error {
+			switch seen++; {
+			case seen < 50:
+				go write()
+			case cancels:
+				cancel(stop)
+			default:
+				return stop
+			}
+			return nil
+		})
+		if !errors.Is(err, stop) || seen != 50 {
+			t.Errorf("after %d batches: %v", seen, err)
+		}
+		cancel(w.Close())
+	}
+}
+
+func TestFolders(t *testing.T) {
+	root := t.TempDir()
+	for name, content := range map[string]string{
+		"day=2/_h=a%3Ab/part-1.csv": "v,id\ny,2\n", "day=1/_h=50%/part-1.csv": "id,v\nb,x\n", "day=1/_h=50%/part-0.csv": "id,v\na,x\n",
+		"day=1/_h=50%/empty.csv": "", "day=1/.crc": "?", "_logs/x": "?", "_SUCCESS": "{}", "_temporary/0": "?",
+	} {
+		writeFile(t, filepath.Join(root, name), []byte(content))
+	}
+	got, _, err := load(t, Options{Type: value.Hash, Key: cols("day,id")}, open(t, root)...)
+	if diff := cmp.Diff([]string{"1:a=_h|50%|v|x", "1:b=_h|50%|v|x", "2:2=_h|a:b|v|y"}, got); err != nil || diff != "" {
 		t.Error(err, diff)
+	}
+	writeFile(t, filepath.Join(root, "day=2/_temporary/0"), nil)
+	if _, err := Sources([]string{root}, nil); fault.Status(err) != fault.StatusInput || !strings.Contains(err.Error(), "day=2: holds _temporary and no _SUCCESS") {
+		t.Error(err)
+	}
+	if _, err := Sources([]string{"s3://bucket/x"}, nil); fault.Status(err) != fault.StatusUsage || !strings.Contains(err.Error(), "pipe it in") {
+		t.Error(err)
+	}
+}
+
+func TestFIFO(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "fifo")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	sources := open(t, path)
+	go writeFile(t, path, []byte("k\tv\n"))
+	if got, _, err := load(t, Options{}, sources...); err != nil || !cmp.Equal(got, []string{"k=v"}) || sources[0].Size != -1 {
+		t.Error(got, err, sources)
 	}
 }
