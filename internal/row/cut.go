@@ -72,7 +72,7 @@ var errOnlyCR = errors.New(`lines end in CR alone, where LF or CRLF was wanted: 
 func (f *feeder) fill(c *chunk, source Source, cutter *delimited.Cutter, text io.Reader) (end int, err error) {
 	var earlier [][]byte // full buffers of one long record, joined once when it ends
 	held := 0
-	buffer := append(slices.Grow(c.data, max(chunkSize, len(f.tail)+1)), f.tail...)
+	buffer := append(slices.Grow(c.data, max(f.size, len(f.tail)+1)), f.tail...)
 	for end == 0 && err == nil {
 		if len(buffer) == cap(buffer) {
 			if held += len(buffer); held > MaxRow {
@@ -92,6 +92,7 @@ func (f *feeder) fill(c *chunk, source Source, cutter *delimited.Cutter, text io
 	if c.data = buffer; held > 0 {
 		c.data = slices.Concat(append(earlier, buffer)...)
 	}
+	f.size = min(max(f.size, 2*len(c.data)), chunkSize)
 	c.large = len(c.data) > largeChunk
 	return end, err
 }

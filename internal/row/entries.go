@@ -107,11 +107,11 @@ func (w *worker) addEntry(l *layout, c cell.Cell) error {
 
 // expand adds an entry for each element of an array, or each entry of a map.
 func (w *worker) expand(l *layout, c cell.Cell) error {
-	isMap := l.isMap(c)
-	if isMap && (!l.opts.Type.Paired() || l.score != none) { // a struct, as the member or element
+	isMap := l.isMap(c) && l.opts.Type.Paired() && l.score == none
+	if !isMap && !l.hive && l.isMap(c) { // a struct, as the member or element
 		return w.addEntry(l, c)
 	}
-	return w.each(l, c, func(name []byte, item cell.Cell) (err error) {
+	return w.each(l, c, isMap, func(name []byte, item cell.Cell) (err error) {
 		var content []byte
 		switch {
 		case !isMap:
@@ -132,14 +132,13 @@ func (w *worker) expand(l *layout, c cell.Cell) error {
 }
 
 // each visits the items of an array or map, in JSON or in Hive's text.
-func (w *worker) each(l *layout, c cell.Cell, visit func([]byte, cell.Cell) error) error {
+func (w *worker) each(l *layout, c cell.Cell, isMap bool, visit func([]byte, cell.Cell) error) error {
 	if !l.hive {
 		return w.json.Each(c.Data, visit)
 	}
 	if len(c.Data) == 0 {
 		return nil
 	}
-	isMap := l.isMap(c) && l.opts.Type.Paired() && l.score == none
 	for text := range bytes.SplitSeq(c.Data, []byte{hiveItem}) {
 		var name []byte
 		if isMap {
@@ -188,7 +187,7 @@ func (w *worker) packVector(l *layout) error {
 		*c = cell.Cell{}
 		return nil
 	}
-	err := w.each(l, *c, func(name []byte, item cell.Cell) error {
+	err := w.each(l, *c, false, func(name []byte, item cell.Cell) error {
 		number, err := strconv.ParseFloat(string(item.Data), 32)
 		if err != nil || name != nil {
 			return errNotVector

@@ -28,12 +28,13 @@ type feeder struct {
 	meter         meter
 	decoder       codec.Decoder
 	stored, plain *bufio.Reader // before and after decompression, reused for each source
+	size          int           // of a new chunk; it grows with use, so that a small input allocates little
 	tail          []byte        // the start of a record that the last chunk did not finish
 }
 
 func newFeeder(ctx context.Context, opts *Options, chunks int) *feeder {
 	f := &feeder{
-		ctx: ctx, opts: opts, stored: bufio.NewReader(nil), plain: bufio.NewReader(nil),
+		ctx: ctx, opts: opts, size: 4 << 10, stored: bufio.NewReader(nil), plain: bufio.NewReader(nil),
 		free: make(chan *chunk, chunks), unparsed: make(chan *chunk, chunks), ordered: make(chan *chunk, chunks),
 	}
 	for range chunks {
@@ -92,6 +93,9 @@ func (f *feeder) feed(source Source) error {
 	f.meter = meter{from: stream, total: f.opts.Progress}
 	f.stored.Reset(&f.meter)
 	if _, err := f.stored.Peek(1); err != nil {
+		if errors.Is(err, io.EOF) && (codec.TrimEnding(source.Name) != source.Name || formatOf(&Options{}, source.Name) == Parquet) {
+			err = errors.New("has no bytes at all, so it was cut short: even with no rows such a file has some")
+		}
 		return readError(source, err)
 	}
 	if formatOf(f.opts, source.Name) == Parquet || codec.HasPrefix(f.stored, columnar.Magic) {

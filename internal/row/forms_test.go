@@ -30,7 +30,7 @@ var goodForms = []form{
 	{"a", "\xff\xfek\x00\t\x00\xe9\x00\r\x00\n\x00", Options{}, "k=é"},
 	{"a", "k\t 1.5\ta\nk\t-inf\tb\nk\t1970-01-01T01:00:01.5+01:00\tc\nk\t1970-01-02\td\n", zset, "k=a|1.5|b|-inf|c|1500|d|86400000"},
 	{"a", "k v w\n", Options{Delimiter: "space", Prefix: "p:"}, "p:k=v w"},
-	{"a", "key\tvalue\nk\tv\nkey\tvalue\n", Options{Header: true}, "k=v"},
+	{"a", "key\tvalue\nk\tv\tw\nkey\tvalue\n", Options{Header: true}, "k=v\tw"},
 	{"a", "k\tv\t1.5\nl\tw\t\n", Options{TTLColumn: "3"}, "k=v+1500 l=w"},
 	{"a", "v\tk\n", Options{Key: cols("2")}, "k=v"},
 	{"a", "1\t2\t3\t4\n", Options{KeyTemplate: "u:{<2>}:<1>!", Value: cols("3"), Prefix: "p"}, "pu:{2}:1!=3"},
@@ -56,10 +56,11 @@ var goodForms = []form{
 	{"000000_0", "k\x01a\tb\nl\x01\\N\nm\x01\n", Options{}, "k=a\tb m="},
 	{"000000_0", "k\ta\nl\t\\N\n", Options{}, "k=a"},
 	{spark, "k\x01a\x02\\N\x02b\n", Options{Type: value.List}, "k=a|b"},
+	{spark, "k\x01a\x031\x02b\x032\n", Options{Type: value.List}, "k=a\x031|b\x032"},
 	{spark, "k\x01a\x031\x02b\x032\n", Options{Type: value.ZSet, Value: cols("2")}, "k=a|1|b|2"},
 	{spark, "k\x01a\x031\x02b\x032\n", Options{Type: value.Hash, Columns: cols("id,m"), Key: cols("id"), Value: cols("m")}, "k=a|1|b|2"},
 	{"a.jsonl", `{"n":1e3,"id":12345678901234567890,"z":null,"s":"\u00e9\ud83d\ude00\/","o":{"a": [1]}}` + "\r\n \n", byID, `12345678901234567890=n|1e3|s|é😀/|o|{"a": [1]}`},
-	{"a.json", `{"ID":1,"a":true}` + "\n" + `{"Id":"x","id":2}` + "\n" + `{"id":3,"Id":"y"}` + "\n" + `{" id ":4,"b":NaN}`, byID, "1=a|true 2=Id|x 3=Id|y 4=b|NaN"},
+	{"a.json", `{"ID":1,"a":true}` + "\n" + `{"Id":"x","id":2}` + "\n" + `{"id":3,"Id":"y"}` + "\n" + `{"id":4,"b":NaN}`, byID, "1=a|true 2=Id|x 3=Id|y 4=b|NaN"},
 	{"a.ndjson", `{"id":1,"v":["a\n",2,null,{"b":1}]}`, Options{Type: value.Set, Key: cols("id"), Value: cols("v")}, "1=a\n|2|{\"b\":1}"},
 	{"a.jsonl", `{"id":1,"v":{"a":1,"b":"2","c":null}}`, Options{Type: value.ZSet, Key: cols("id"), Value: cols("v")}, "1=a|1|b|2"},
 	{"a.jsonl", `{"id":1,"v":{"a":1}}`, Options{Type: value.Hash, Key: cols("id"), Value: cols("v"), Remove: true}, "1=a"},
@@ -90,6 +91,9 @@ var badForms = []form{
 	{"a.csv", "k,\"a\nl,b\n", Options{MaxBadRows: 9}, "3 a.csv:1: a quote opens in this row and never closes"},
 	{"a.csv", `k,"a\"b"`, Options{}, `3 a.csv:1: a quote is escaped as \", where "" was wanted: use --format spark-csv` + skips},
 	{spark + ".csv", `k,"a""b"`, Options{}, "3 " + spark + `.csv:1: a quote is escaped as "", where \" was wanted: use --format csv` + skips},
+	{"a", "Report\nkey\tvalue\nk\tv\n", Options{Header: true}, `3 a:1: the header "Report" names only one column: if it is a title, give --key by name, and the header will be found`},
+	{"a.gz", "", Options{}, "3 a.gz: has no bytes at all, so it was cut short: even with no rows such a file has some"},
+	{"a", "k\t[1]\tv\n", Options{Vector: "2", Value: cols("3")}, "2 a: --vector names a column that --value leaves out"},
 	{"a.csv", "uid,v\n1,x\n", byID, `3 a.csv: found no header with the columns "id"; the first row is "uid,v" (--columns names the columns of a file that has no header)`},
 	{"a.csv", ",id\n0,x\n", byID, `3 a.csv:2: column 1 holds "0" but has no name in the header: pick the fields with --value` + skips},
 	{"a.csv", "id,v,v\n", byID, `2 a.csv: two columns would be stored as "v": rename them with --header --columns`},
@@ -117,6 +121,28 @@ func TestForms(t *testing.T) {
 			}
 		}
 	}
+}
+
+// A header turns the short cut off, and must change nothing else.
+func FuzzShortCut(f *testing.F) {
+	for _, form := range append(goodForms, badForms...) {
+		for kind := range uint8(5) {
+			f.Add(kind, form.input)
+		}
+	}
+	f.Fuzz(func(t *testing.T, kind uint8, input string) {
+		opts := Options{Type: value.Type(kind % 5), Prefix: "p", MaxBadRows: 1 << 20}
+		header := "never\tseen\n"
+		if opts.Type.Paired() {
+			header = "is\t" + header
+		}
+		short, totals, err := load(t, opts, text("a", "\n"+input))
+		opts.Header = true
+		long, longTotals, longErr := load(t, opts, text("a", header+input))
+		if !strings.Contains(input, "seen") && fmt.Sprint(short, totals, err) != fmt.Sprint(long, longTotals, longErr) {
+			t.Errorf("short cut: %q %+v %v\ngeneral: %q %+v %v", short, totals, err, long, longTotals, longErr)
+		}
+	})
 }
 
 // How the bytes arrive must not matter, so the cutter and the parsers have to agree.

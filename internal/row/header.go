@@ -2,75 +2,16 @@ package row
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 
 	"shardload/internal/fault"
-	"shardload/internal/row/cell"
 	"shardload/internal/row/delimited"
+	"shardload/internal/value"
 )
 
-// The header must be among a source's first lines.
-const (
-	maxTitleLines = 100
-	maxHeadBytes  = 4 << 20
-)
-
-// head holds the start of a source while its header is looked for.
-type head struct {
-	rest io.Reader
-	data []byte // read and not yet passed over
-	line int64  // of data's first byte
-	err  error  // from rest
-}
-
-// more reads once, and reports whether that was allowed.
-func (h *head) more() bool {
-	if h.err != nil || len(h.data) >= maxHeadBytes {
-		return false
-	}
-	h.data = slices.Grow(h.data, 1024)
-	var n int
-	n, h.err = h.rest.Read(h.data[len(h.data):cap(h.data)])
-	h.data = h.data[:len(h.data)+n]
-	return true
-}
-
-// record reads until data holds a whole record, if it can, and returns that.
-func (h *head) record(dialect delimited.Dialect) (cells []cell.Cell, text []byte, err error) {
-	cutter := delimited.Cutter{Dialect: dialect}
-	for seen := 0; cutter.Cut(h.data[seen:]) == 0; {
-		if seen = len(h.data); !h.more() {
-			break
-		}
-	}
-	splitter := delimited.Splitter{Dialect: dialect, Limit: maxColumns}
-	cells, size, _, err := splitter.Next(nil, h.data)
-	return cells, h.data[:size], err
-}
-
-// nextLine is the next line, with its ending. It is empty at the end of the source.
-func (h *head) nextLine() []byte {
-	_, text, _ := h.record(delimited.Dialect{Delimiter: '\n'})
-	return text
-}
-
-func (h *head) skip(text []byte) { h.data, h.line = h.data[len(text):], h.line+countLines(text) }
-
-// Read gives all that has not been skipped.
-func (h *head) Read(p []byte) (int, error) {
-	switch {
-	case len(h.data) > 0:
-		n := copy(p, h.data)
-		h.data = h.data[n:]
-		return n, nil
-	case h.err != nil:
-		return 0, h.err
-	}
-	return h.rest.Read(p)
-}
+// maxTitleLines is how many rows that are not blank may stand above the header.
+const maxTitleLines = 100
 
 // newTextTable works out how to read a source, and passes over its header.
 // The table is nil if there is an error or nothing but blank lines.
@@ -84,7 +25,7 @@ func newTextTable(opts *Options, source Source, format string, h *head) (*textTa
 	}
 	if wanted != nil || opts.Header && !opts.Split {
 		var err error
-		if names, err = t.findHeader(h, source, wanted, opts.Delimiter == ""); names == nil {
+		if names, err = t.findHeader(h, source, newHeaderTest(opts, source, wanted)); names == nil {
 			return nil, err
 		}
 		t.header = names
@@ -103,14 +44,31 @@ func newTextTable(opts *Options, source Source, format string, h *head) (*textTa
 	if t.layout, err = newLayout(opts, source, names, format); err != nil {
 		return nil, err
 	}
-	t.openEnded = defaultForm && t.width > 1 && !t.named
+	t.openEnded = defaultForm && t.width > 1 && len(opts.Columns) == 0
 	return t, nil
 }
 
+// headerTest tells the header from the titles above it.
+type headerTest struct {
+	wanted       []string
+	anyDelimiter bool
+	oneColumn    bool // is enough to make a row
+}
+
+func newHeaderTest(opts *Options, source Source, wanted []string) headerTest {
+	keyAlone := opts.Remove && opts.Type == value.String
+	return headerTest{wanted, opts.Delimiter == "", keyAlone || len(source.partition) > 0}
+}
+
+func (test headerTest) passes(names []string) bool {
+	return (test.oneColumn || strings.Join(names[1:], "") != "") &&
+		!slices.ContainsFunc(test.wanted, func(name string) bool { return matchName(names, name) == nil })
+}
+
 // findHeader passes over the first row that holds the wanted names, and settles the dialect.
-func (t *textTable) findHeader(h *head, source Source, wanted []string, anyDelimiter bool) ([]string, error) {
+func (t *textTable) findHeader(h *head, source Source, test headerTest) ([]string, error) {
 	var firstRow []byte
-	for tried := 0; tried < maxTitleLines; {
+	for tried := 0; tried <= maxTitleLines; {
 		line := h.nextLine()
 		if len(line) == 0 {
 			break
@@ -119,11 +77,15 @@ func (t *textTable) findHeader(h *head, source Source, wanted []string, anyDelim
 			if text, _ := delimited.Line(line); bytes.IndexByte(text, '\r') >= 0 && !bytes.HasSuffix(line, []byte{'\n'}) {
 				return nil, fault.Inputf("%s: %w", source.Name, errOnlyCR)
 			}
-			if names := t.tryHeader(h, line, wanted, anyDelimiter); names != nil {
-				return names, readError(source, h.failure())
+			if names := t.tryHeader(h, line, test); names != nil {
+				return names, nil
 			}
 			if tried++; firstRow == nil {
 				firstRow, _ = delimited.Line(line)
+			}
+			if test.wanted == nil { // with no name to look for, a later row could as well be data
+				return nil, fault.Inputf("%s:%d: the header %s names only one column: if it is a title, "+
+					"give --key by name, and the header will be found", source.Name, h.line, fault.Quote(firstRow))
 			}
 		}
 		h.skip(line)
@@ -132,22 +94,14 @@ func (t *textTable) findHeader(h *head, source Source, wanted []string, anyDelim
 		return nil, err
 	}
 	return nil, fault.Inputf("%s: found no header with the columns %s; the first row is %s (--columns names the columns of a file that has no header)",
-		source.Name, listNames(wanted), fault.Quote(firstRow))
-}
-
-// failure is the read error, if it left nothing more to parse.
-func (h *head) failure() error {
-	if len(h.data) > 0 || errors.Is(h.err, io.EOF) {
-		return nil
-	}
-	return h.err
+		source.Name, listNames(test.wanted), fault.Quote(firstRow))
 }
 
 // tryHeader passes over the next record and returns its names, if it is the header in some dialect.
-func (t *textTable) tryHeader(h *head, line []byte, wanted []string, anyDelimiter bool) []string {
+func (t *textTable) tryHeader(h *head, line []byte, test headerTest) []string {
 	style := max(t.dialect.Style, delimited.Doubled)
 	dialects := []delimited.Dialect{t.dialect, {Style: style, Delimiter: t.dialect.Delimiter}}
-	if anyDelimiter {
+	if test.anyDelimiter {
 		for _, delimiter := range []byte(",;\t|") {
 			dialects = append(dialects, delimited.Dialect{Style: style, Delimiter: delimiter})
 		}
@@ -161,7 +115,7 @@ func (t *textTable) tryHeader(h *head, line []byte, wanted []string, anyDelimite
 		for i, c := range cells {
 			names[i] = string(trimName(c.Data))
 		}
-		if err == nil && !slices.ContainsFunc(wanted, func(name string) bool { return matchName(names, name) == nil }) {
+		if err == nil && len(text) < maxHeadBytes && test.passes(names) {
 			t.dialect = dialect
 			h.skip(text)
 			return names

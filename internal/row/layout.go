@@ -123,6 +123,9 @@ func (l *layout) fillRoles(format string) error {
 		l.key = []int{l.takeUnused()}
 	}
 	l.spread = opts.Type == value.Hash && l.field == none && keyGiven && !opts.Remove
+	if l.vector != none && l.values != nil && !slices.Contains(l.values, l.vector) {
+		return fault.Usagef("--vector names a column that --value leaves out")
+	}
 	if l.spread {
 		l.takeOthers()
 		return nil

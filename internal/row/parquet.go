@@ -87,6 +87,7 @@ func (t *parquetTable) parse(w *worker, c *chunk) {
 	clear(w.cells[copy(w.cells, t.constants):])
 	own := w.cells[len(t.constants):]
 	for block, line := c.data, c.line; len(block) > 0; line++ {
+		w.json.Reset()
 		rest, err := w.cursor.Row(t.reader, block, own)
 		if err != nil {
 			c.err = fault.Inputf("%s:%d: %w", c.batch.Source, line, err)

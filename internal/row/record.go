@@ -30,7 +30,6 @@ type worker struct {
 // store adds the record in w.cells to the chunk, or says why it is a bad row and adds nothing.
 func (w *worker) store(l *layout, c *chunk, line int64) error {
 	w.elements, w.scratch = w.elements[:0], w.scratch[:0]
-	defer w.json.Reset()
 	key, err := w.buildKey(l)
 	if err != nil {
 		return err

@@ -92,7 +92,7 @@ func (d *Decoder) Open(name string, r *bufio.Reader) (io.Reader, error) {
 	if err != nil {
 		return nil, damaged(found.name, err)
 	}
-	return explainer{plain, found.name}, nil
+	return &explainer{from: plain, codec: found.name}, nil
 }
 
 func (d *Decoder) openGzip(r *bufio.Reader) (io.Reader, error) { return &d.gzip, d.gzip.Reset(r) }
@@ -141,18 +141,21 @@ func (j *joined) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// explainer puts the codec's name in its errors.
+// explainer puts the codec's name in its error, and repeats it, since a Peek may drop the first.
 type explainer struct {
-	io.Reader
+	from  io.Reader
 	codec string
+	err   error
 }
 
-func (e explainer) Read(p []byte) (int, error) {
-	n, err := e.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut, not an end
-		err = damaged(e.codec, err)
+func (e *explainer) Read(p []byte) (n int, _ error) {
+	if e.err != nil {
+		return 0, e.err
 	}
-	return n, err
+	if n, e.err = e.from.Read(p); e.err != nil && e.err != io.EOF { //nolint:errorlint // a wrapped EOF is a cut, not an end
+		e.err = damaged(e.codec, e.err)
+	}
+	return n, e.err
 }
 
 func damaged(codec string, err error) error {

@@ -1,0 +1,53 @@
+package row
+
+import (
+	"bytes"
+
+	"shardload/internal/row/delimited"
+	"shardload/internal/value"
+)
+
+// storePlain is a short cut for the default form with raw values and no header, which it reads
+// in well under half the time (BenchmarkTSV). It stops at the first line that is anything but
+// a good row, and returns the text from there and that line's number.
+func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]byte, int64) {
+	delimiter, paired, scored := t.dialect.Delimiter, t.opts.Type.Paired(), t.opts.Type == value.ZSet
+	var lead, key []byte // the last row's key with its delimiter, and as it is stored
+	for len(data) > 0 {
+		text, size := delimited.Line(data)
+		if lead == nil || !bytes.HasPrefix(text, lead) {
+			end := bytes.IndexByte(text, delimiter)
+			if end <= 0 {
+				break
+			}
+			if lead, key = text[:end+1], text[:end]; t.opts.Prefix != "" {
+				w.key = append(append(w.key[:0], t.opts.Prefix...), key...)
+				key = w.key
+			}
+			if t.opts.CheckKey != nil && t.opts.CheckKey(key) != nil {
+				break
+			}
+		}
+		if text = text[len(lead):]; paired {
+			end := bytes.IndexByte(text, delimiter)
+			if end < 0 {
+				break
+			}
+			name, content := text[:end], text[end+1:]
+			if scored {
+				if _, ok := value.ParseScore(name); !ok {
+					break
+				}
+				name, content = content, name
+			}
+			c.batch.Start(key, 0, line)
+			c.batch.AddPair(name, content)
+		} else {
+			c.batch.Start(key, 0, line)
+			c.batch.Add(text)
+		}
+		c.rows++
+		data, line = data[size:], line+1
+	}
+	return data, line
+}
