@@ -110,6 +110,7 @@ func (t *textTable) tryHeader(h *head, line []byte, test headerTest) []string {
 		if i > 1 && bytes.IndexByte(line, dialect.Delimiter) < 0 {
 			continue
 		}
+		dialect.Spaced = isSpaced(line, dialect)
 		cells, text, err := h.record(dialect)
 		names := make([]string, len(cells))
 		for i, c := range cells {
@@ -122,4 +123,10 @@ func (t *textTable) tryHeader(h *head, line []byte, test headerTest) []string {
 		}
 	}
 	return nil
+}
+
+// isSpaced reports whether a space follows every delimiter of a header, as in "id, name, city".
+func isSpaced(line []byte, dialect delimited.Dialect) bool {
+	count := bytes.Count(line, []byte{dialect.Delimiter})
+	return dialect.Quoted() && count > 0 && count == bytes.Count(line, []byte{dialect.Delimiter, ' '})
 }

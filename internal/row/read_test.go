@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -157,7 +158,7 @@ func TestFIFO(t *testing.T) {
 		t.Fatal(err)
 	}
 	sources := open(t, path)
-	go writeFile(t, path, []byte("k\tv\n"))
+	go os.WriteFile(path, []byte("k\tv\n"), 0o600)
 	if got, _, err := load(t, Options{}, sources...); err != nil || !cmp.Equal(got, []string{"k=v"}) || sources[0].Size != -1 {
 		t.Error(got, err, sources)
 	}

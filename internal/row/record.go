@@ -108,7 +108,7 @@ func (w *worker) scoreText(l *layout, column int, text []byte) ([]byte, error) {
 			return w.scratch[start:], nil
 		}
 	}
-	return nil, fmt.Errorf("score %s in %s is not a number%s", fault.Quote(text), l.label(column), commaHint(text))
+	return nil, fmt.Errorf("score %s in %s is not a number%s", fault.Quote(text), l.label(column), numberHint(text))
 }
 
 // parseTTL turns seconds into milliseconds, and an empty cell into 0.
@@ -120,14 +120,17 @@ func parseTTL(l *layout, text []byte) (int64, error) {
 	seconds, ok := value.ParseScore(text)
 	if !ok || seconds <= 0 || seconds > century {
 		return 0, fmt.Errorf("TTL %s in %s is not a number of seconds above 0 and within 100 years%s",
-			fault.Quote(text), l.label(l.ttl), commaHint(text))
+			fault.Quote(text), l.label(l.ttl), numberHint(text))
 	}
 	return max(1, int64(math.Round(seconds*1000))), nil
 }
 
-func commaHint(number []byte) string {
-	if bytes.IndexByte(number, ',') < 0 {
-		return ""
+func numberHint(text []byte) string {
+	switch {
+	case bytes.HasPrefix(text, []byte{'"'}):
+		return ": if the file quotes its cells, give --format csv and its --delimiter"
+	case bytes.IndexByte(text, ',') >= 0:
+		return ": a comma may mark decimals or thousands, so write a decimal point and no grouping"
 	}
-	return ": a comma may mark decimals or thousands, so write a decimal point and no grouping"
+	return ""
 }

@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
@@ -42,32 +45,79 @@ func checkPages(file io.ReaderAt, chunk *format.ColumnMetaData, maxPage int) err
 				values, plain, packed, maxPage>>20)
 		}
 		if v2 := header.DataPageHeaderV2; v2.Valid {
-			levels, _ := buffered.Discard(int(v2.V.RepetitionLevelsByteLength) + int(v2.V.DefinitionLevelsByteLength))
+			levels := int(v2.V.RepetitionLevelsByteLength) + int(v2.V.DefinitionLevelsByteLength) // never packed
 			if packed, plain = packed-levels, plain-levels; v2.V.IsCompressed.Valid && !v2.V.IsCompressed.V {
 				continue
 			}
 		}
-		if packed > 0 && !unpacksWithin(chunk.Codec, buffered, packed, plain) {
+		if packed > 0 && !safeToUnpack(chunk.Codec, io.NewSectionReader(file, at-int64(packed), int64(packed)), plain, maxPage) {
 			return errors.New("a page does not unpack to the size that it claims")
 		}
 	}
 	return nil
 }
 
-func unpacksWithin(codec format.CompressionCodec, page *bufio.Reader, packed, plain int) bool {
+// safeToUnpack reports whether a page is sure to stay within maxPage bytes. It unpacks the page,
+// which the library will then do again, only where nothing cheaper can tell.
+func safeToUnpack(codec format.CompressionCodec, page *io.SectionReader, plain, maxPage int) bool {
+	const bestGzipRatio = 1032
 	switch codec {
 	case format.Snappy:
-		start, _ := page.Peek(min(packed, 5))
-		size, err := s2.DecodedLen(start)
+		var start [5]byte
+		n, _ := page.Read(start[:])
+		size, err := s2.DecodedLen(start[:n])
 		return err == nil && size <= plain
 	case format.Lz4Raw:
-		block := make([]byte, packed)
-		if _, err := io.ReadFull(page, block); err != nil {
-			return false
-		}
-		_, err := lz4.UncompressBlock(block, make([]byte, max(plain, 0)))
+		block, _ := io.ReadAll(page)
+		_, err := lz4.UncompressBlock(block, make([]byte, min(max(plain, 0), maxPage)))
 		return err == nil
+	case format.Gzip:
+		if page.Size()*bestGzipRatio <= int64(maxPage) {
+			return true
+		}
+		r, err := gzip.NewReader(page)
+		return err == nil && endsWithin(r, plain)
+	case format.Zstd:
+		if isSmallFrame(page, maxPage) {
+			return true
+		}
+		r, err := zstd.NewReader(page, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(maxPage)))
+		return err == nil && endsWithin(r, plain)
+	case format.Brotli:
+		return endsWithin(brotli.NewReader(page), plain)
 	default:
 		return true
 	}
+}
+
+func endsWithin(r io.Reader, size int) bool {
+	_, err := io.CopyN(io.Discard, r, int64(size)+1)
+	return errors.Is(err, io.EOF)
+}
+
+// isSmallFrame reports whether the page is one zstd frame with too few blocks to pass most bytes.
+// A block unpacks to at most 128 KiB, and starts with 3 bytes (LE): size (21) | type (2) | last (1).
+func isSmallFrame(page *io.SectionReader, most int) bool {
+	const blockSize, repeatedByte, checksum = 128 << 10, 1, 4
+	var frame zstd.Header
+	var buffer [zstd.HeaderMaxSize]byte
+	if n, _ := page.ReadAt(buffer[:], 0); frame.Decode(buffer[:n]) != nil || frame.Skippable || frame.FrameContentSize > uint64(most) {
+		return false
+	}
+	at := int64(frame.HeaderSize)
+	for range most / blockSize {
+		if _, err := page.ReadAt(buffer[:3], at); err != nil {
+			return false
+		}
+		block := int64(buffer[0]) | int64(buffer[1])<<8 | int64(buffer[2])<<16
+		if at += 3; block>>1&3 == repeatedByte {
+			at++
+		} else {
+			at += block >> 3
+		}
+		if block&1 != 0 {
+			return at+checksum >= page.Size()
+		}
+	}
+	return false
 }

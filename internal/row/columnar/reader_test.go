@@ -2,12 +2,29 @@ package columnar
 
 import (
 	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
+
 	"shardload/internal/row/cell"
 )
+
+func TestPageThatOutgrowsItsClaim(t *testing.T) {
+	const limit = 1 << 20
+	for _, codec := range []compress.Codec{&parquet.Snappy, &parquet.Gzip, &parquet.Zstd, &parquet.Brotli, &parquet.Lz4Raw} {
+		for size, want := range map[int]bool{5000: true, 4 * limit: false} {
+			packed, err := codec.Encode(nil, bytes.Repeat([]byte("x"), size))
+			page := io.NewSectionReader(bytes.NewReader(packed), 0, int64(len(packed)))
+			if got := safeToUnpack(codec.CompressionCodec(), page, 5000, limit); err != nil || got != want {
+				t.Errorf("%s page of %d bytes that claims 5000: safe is %v (%v)", codec, size, got, err)
+			}
+		}
+	}
+}
 
 func FuzzFile(f *testing.F) {
 	paths, _ := filepath.Glob("../testdata/arrow/*.parquet")

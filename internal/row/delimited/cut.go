@@ -7,6 +7,7 @@ type cutState uint8
 const (
 	cellStart cutState = iota
 	bareCell
+	afterQuote // where a second quote opens the quotes again
 	inQuotes
 	afterEscape
 )
@@ -36,17 +37,28 @@ func (c *Cutter) Cut(piece []byte) (end int) {
 			if i := bytes.LastIndexByte(bare, '\n'); i >= 0 {
 				end = at + i + 1
 			}
-			c.state = bareCell
-			if last := bare[len(bare)-1]; last == c.Delimiter || last == '\n' {
-				c.state = cellStart
-			}
+			c.passBare(bare)
 		}
-		if quote && c.state == cellStart {
+		if quote && c.state != bareCell {
 			c.state = inQuotes
 		}
 		at += len(bare) + 1
 	}
 	return end
+}
+
+// passBare moves over text that has no quote and lies outside quotes.
+func (c *Cutter) passBare(text []byte) {
+	if c.Spaced {
+		text = bytes.TrimRight(text, " ")
+	}
+	switch n := len(text); {
+	case n == 0 && c.state == cellStart:
+	case n > 0 && (text[n-1] == c.Delimiter || text[n-1] == '\n'):
+		c.state = cellStart
+	default:
+		c.state = bareCell
+	}
 }
 
 // skipQuoted returns how much of text lies in the open quotes, the closing one included.
@@ -56,7 +68,7 @@ func (c *Cutter) skipQuoted(text []byte) int {
 		if i < 0 {
 			return len(text)
 		}
-		c.state = cellStart // so that a second quote opens them again
+		c.state = afterQuote
 		return i + 1
 	}
 	for i, b := range text {

@@ -32,6 +32,7 @@ const (
 type Dialect struct {
 	Style     Style
 	Delimiter byte
+	Spaced    bool // spaces before a cell are no part of it; only with quotes
 }
 
 // Quoted reports whether quotes mean anything.
@@ -60,7 +61,7 @@ type Splitter struct {
 // ending, and how many lines it spans. The cells are valid until the next call.
 func (s *Splitter) Next(cells []cell.Cell, data []byte) (_ []cell.Cell, size, lines int, err error) {
 	line, size := Line(data)
-	if s.Quoted() && bytes.IndexByte(line, '"') >= 0 {
+	if s.Spaced || s.Quoted() && bytes.IndexByte(line, '"') >= 0 {
 		cells, size, err = s.quotedRecord(cells, data)
 		return cells, size, bytes.Count(data[:size], []byte{'\n'}), err
 	}
@@ -122,6 +123,9 @@ func (s *Splitter) bare(text []byte) cell.Cell {
 func (s *Splitter) quotedRecord(cells []cell.Cell, data []byte) (_ []cell.Cell, size int, err error) {
 	s.unescaped = s.unescaped[:0]
 	for at, count := 0, 0; ; count++ {
+		for s.Spaced && at < len(data) && data[at] == ' ' {
+			at++
+		}
 		var quoted []byte
 		opens := at < len(data) && data[at] == '"'
 		if opens {

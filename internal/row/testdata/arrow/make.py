@@ -21,7 +21,9 @@ columns = {
     "i8": pa.array([-128, 0, None], pa.int8()),
     "half": pa.array([-1.5, 65504.0, None], pa.float32()).cast(pa.float16()),
     "odd": pa.array([float("nan"), float("-inf"), 1e21]),
-    "wide": pa.array([decimal.Decimal("-12345678901234567890123456.780"), decimal.Decimal("0.005"), None], pa.decimal128(38, 3)),
+    "wide": pa.array(
+        [decimal.Decimal("-12345678901234567890123456.780"), decimal.Decimal("0.005"), None], pa.decimal128(38, 3)
+    ),
     "at": pa.array([-1, 1_000_000_001, None], pa.timestamp("ns", "UTC")),
     "clock": pa.array([datetime.time(23, 59, 1, 500000), None, None], pa.time32("ms")),
     "uid": pa.array([uuid.UUID("00112233-4455-6677-8899-aabbccddeeff").bytes, None, None], pa.uuid()),
@@ -29,5 +31,7 @@ columns = {
 }
 table = pa.table(columns)
 pq.write_table(table, "v1-gzip.parquet", compression="gzip", store_schema=False)
-pq.write_table(table, "v2-lz4.parquet", compression="lz4", data_page_version="2.0", use_dictionary=False, store_schema=False)
+pq.write_table(
+    table, "v2-lz4.parquet", compression="lz4", data_page_version="2.0", use_dictionary=False, store_schema=False
+)
 pq.write_table(table, "v2-groups.parquet", data_page_version="2.0", row_group_size=2, store_schema=False)
