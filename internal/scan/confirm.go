@@ -65,8 +65,6 @@ func (d *deleter) replicas(ctx context.Context, m *master) (online int, info fle
 		}
 	}
 	switch least := d.pace.MinReplicas; {
-	case info.Role == "slave" && d.fleet.Kind() == fleet.Standalone:
-		err = fmt.Errorf("%s is a replica: keys are deleted on its master", m.link.Addr)
 	case info.Role == "slave":
 		err = Transient(fmt.Errorf("%s is not a master any more", m.link.Addr))
 	case least != nil && online < *least:

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"shardload/internal/fleet"
 	"shardload/internal/group"
 	"shardload/internal/value"
@@ -34,11 +32,10 @@ func Distinct(ctx context.Context, f *fleet.Fleet, opts Options, visit Visitor) 
 }
 
 func distinct(ctx context.Context, f *fleet.Fleet, opts Options, run func(pass func() error) error, visit Visitor) error {
-	memory := cmp.Or(opts.Memory, 128<<20) / 2
 	s := sieve{
 		seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-		seen:  map[[2]uint64]struct{}{}, room: memory / bytesToRemember,
-		rest: group.NewSpool(group.Options{Joining: group.Joining{Type: value.List}, Memory: memory, TempDir: opts.TempDir}),
+		seen:  map[[2]uint64]struct{}{}, room: opts.halfMemory() / bytesToRemember,
+		rest: opts.newSpool(),
 	}
 	defer s.rest.Close()
 	err := run(func() error {
@@ -53,9 +50,14 @@ func distinct(ctx context.Context, f *fleet.Fleet, opts Options, run func(pass f
 		return err
 	}
 	s.seen = nil
-	return Deal(ctx, f.Layout(), opts.Replica, visit, func(ctx context.Context, add func([]byte) error) error {
-		return s.rest.Each(ctx, func(v value.Value) error { return add(v.Key) })
-	})
+	return dealPages(ctx, f.Layout(), opts.Replica, s.rest.Each, visit)
+}
+
+func (o Options) halfMemory() int { return cmp.Or(o.Memory, 128<<20) / 2 }
+
+// newSpool makes a spool for bare keys.
+func (o Options) newSpool() *group.Spool {
+	return group.NewSpool(group.Options{Joining: group.Joining{Type: value.List}, Memory: o.halfMemory(), TempDir: o.TempDir})
 }
 
 // bytesToRemember is the most that a map takes for one entry of a sieve.
@@ -91,57 +93,3 @@ func (s *sieve) sift(keys [][]byte) ([][]byte, error) {
 	return fresh, nil
 }
 
-// Deal sorts the keys that produce adds into pages of their shards, and visits those as Each would.
-// add copies the key.
-func Deal(ctx context.Context, layout *fleet.Layout, replica int, visit Visitor,
-	produce func(ctx context.Context, add func(key []byte) error) error,
-) error {
-	tasks, ctx := errgroup.WithContext(ctx)
-	open, queues := make([]value.Batch, len(layout.Shards)), make([]chan value.Batch, len(layout.Shards))
-	for i, shard := range layout.Shards {
-		queues[i] = make(chan value.Batch, 1)
-		tasks.Go(func() (err error) {
-			page := Page{Shard: i}
-			if page.Addr, err = Server(shard, replica); err != nil {
-				return err
-			}
-			for batch := range queues[i] {
-				page.Keys = page.Keys[:0]
-				for k := range batch.Len() {
-					page.Keys = append(page.Keys, batch.At(k).Key)
-				}
-				if err := visit(page); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	send := func(shard, least int) error {
-		if open[shard].Len() < least {
-			return nil
-		}
-		select {
-		case queues[shard] <- open[shard]:
-			open[shard] = value.Batch{}
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	tasks.Go(func() error {
-		err := produce(ctx, func(key []byte) error {
-			shard := layout.Router.Shard(key)
-			open[shard].Append(value.Value{Key: key})
-			return send(shard, PageSize)
-		})
-		for shard, queue := range queues {
-			if err == nil {
-				err = send(shard, 1)
-			}
-			close(queue)
-		}
-		return err
-	})
-	return tasks.Wait()
-}

@@ -41,7 +41,7 @@ func (l *Link) standing(ctx context.Context, f *fleet.Fleet, replica bool) (s st
 		s.resets = info.ReplID
 	}
 	switch {
-	case s.role == "replica" && !replica && f.Kind() != fleet.Standalone:
+	case s.role == "replica" && !replica:
 		return s, Transient(fmt.Errorf("%s is not a master any more", l.Addr))
 	case info.Fields["master_sync_in_progress"] == "1":
 		return s, Transient(fmt.Errorf("%s is still copying its master's data", l.Addr))
