@@ -40,6 +40,7 @@ var goodForms = []form{
 	{"a", "k\tm\n", Options{Type: value.ZSet, Remove: true}, "k=m"},
 	{"a", "k\tf\n", Options{Type: value.Hash, Remove: true}, "k=f"},
 	{"a", "", Options{}, ""},
+	{"a", "\r\t\n", Options{}, "\r="},
 	{"a", "1\tx\nID\tv\n2\ty\n", Options{Split: true, Header: true, Columns: cols("id,v"), Key: cols("id")}, "1=x 2=y"},
 	{"a", "old\tnames\n1\tx\n", Options{Header: true, Columns: cols("id,v"), Key: cols("id")}, "1=x"},
 	{"a", "\"id\"\t\"v\"\n\"1\"\t\"x\"\n", byID, "1=v|x"},

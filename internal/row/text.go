@@ -41,7 +41,7 @@ func (t *textTable) parse(w *worker, c *chunk) {
 		case count < t.width || count > t.width && t.exact:
 			err = t.widthError(data[:size])
 		case t.header != nil && isHeader(cells[first:], t.header):
-		case len(cells[first].Data) == 0 && isBlank(data[:size], t.dialect), data[0] == '\n', data[0] == '\r' && size <= 2:
+		case len(cells[first].Data) == 0 && isBlank(data[:size], t.dialect):
 		default:
 			err = w.store(t.layout, c, line)
 		}

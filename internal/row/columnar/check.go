@@ -30,14 +30,11 @@ func checkPages(file io.ReaderAt, chunk *format.ColumnMetaData, maxPage int) err
 	}
 	buffered := bufio.NewReaderSize(nil, 512)
 	for end := at + chunk.TotalCompressedSize; at < end; {
-		section := io.NewSectionReader(file, at, end-at)
-		buffered.Reset(section)
-		var header format.PageHeader
-		if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(buffered)).Decode(&header); err != nil {
+		header, size, ok := readPageHeader(io.NewSectionReader(file, at, end-at), buffered)
+		if !ok {
 			return fmt.Errorf("the page header at byte %d is damaged", at)
 		}
-		read, _ := section.Seek(0, io.SeekCurrent)
-		at += read - int64(buffered.Buffered()) + int64(header.CompressedPageSize)
+		at += size + int64(header.CompressedPageSize)
 		packed, plain := int(header.CompressedPageSize), int(header.UncompressedPageSize)
 		values := max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues, header.DictionaryPageHeader.V.NumValues)
 		if at > end || min(packed, plain) < 0 || max(packed, plain) > maxPage || values > maxPageValues {
@@ -55,6 +52,16 @@ func checkPages(file io.ReaderAt, chunk *format.ColumnMetaData, maxPage int) err
 		}
 	}
 	return nil
+}
+
+func readPageHeader(section *io.SectionReader, buffered *bufio.Reader) (header format.PageHeader, size int64, ok bool) {
+	if buffered.Reset(section); !skipStruct(buffered, 0) {
+		return header, 0, false
+	}
+	read, _ := section.Seek(0, io.SeekCurrent)
+	text := make([]byte, read-int64(buffered.Buffered()))
+	_, err := section.ReadAt(text, 0)
+	return header, int64(len(text)), err == nil && thrift.Unmarshal(new(thrift.CompactProtocol), text, &header) == nil
 }
 
 // safeToUnpack reports whether a page is sure to stay within maxPage bytes. It unpacks the page,

@@ -41,6 +41,9 @@ type Reader struct {
 // Open reads the footer. A row or page of more than maxRow bytes will be an error.
 func Open(file io.ReaderAt, size int64, maxRow int) (_ *Reader, err error) {
 	defer catch(&err)
+	if err := checkFooter(file, size); err != nil {
+		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
+	}
 	opened, err := parquet.OpenFile(file, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
 	if err != nil {
 		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
