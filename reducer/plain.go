@@ -12,14 +12,18 @@ import (
 	"shardload/internal/value"
 )
 
-const stdinName = "stdin"
+// preparePlain checks that the job can be right on plain rows.
+func (r *reducer) preparePlain(ctx context.Context) (reduce func() error, err error) {
+	r.load.Input.Options.WholeLines = r.task.Streaming || r.stdin.Part.InBand
+	return func() error { return reducePlain(ctx, r.load, r.flags, r.stdin.Reader) }, nil
+}
 
 // reducePlain writes rows in which each key's are adjacent, and proves that they were.
 func reducePlain(ctx context.Context, load *job.Load, flags *job.Flags, in io.Reader) error {
 	if err := flags.CheckPlainRows(); err != nil {
 		return err
 	}
-	guard := group.NewGuard(stdinName, flags.Care.TempDir)
+	guard := group.NewGuard(job.StdinName, flags.Care.TempDir)
 	defer guard.Close()
 	sink := load.Add
 	if flags.NeedsWholeKeys() {
@@ -31,7 +35,7 @@ func reducePlain(ctx context.Context, load *job.Load, flags *job.Flags, in io.Re
 		}
 	}
 	joiner := group.NewJoiner(flags.Joining(), sink)
-	if err := load.Input.Read(ctx, []row.Source{row.Stream(stdinName, in)}, joiner.AddBatch); err != nil {
+	if err := load.Input.Read(ctx, []row.Source{row.Stream(job.StdinName, in)}, joiner.AddBatch); err != nil {
 		return err
 	}
 	if err := joiner.Flush(); err != nil {

@@ -1,0 +1,195 @@
+package shuffle
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shardload/internal/fault"
+	"shardload/internal/value"
+)
+
+const (
+	readSize = 256 << 10
+	// longestPayload is more than any row can give, and bounds what damaged pieces can add up to.
+	longestPayload = 2 * value.MaxBody
+)
+
+// ReaderOptions say what a Reader should expect.
+type ReaderOptions struct {
+	Name  string // of the stream, for messages
+	Flags Flags
+	// Optional names the flags that the lines may have been made with although Flags lacks them.
+	Optional []string
+	// Width is the number of elements in an entry.
+	Width int
+}
+
+// Reader takes the sorted lines of one partition. Call Headers, and then Each.
+type Reader struct {
+	opts    ReaderOptions
+	in      *bufio.Reader
+	number  int64  // of the present line
+	line    []byte // the present line, nil at the end; the next two point into it
+	sortKey []byte
+	payload []byte
+	before  []byte // the token and sort key of the line before
+
+	sources
+	part   value.Value // owns its slices
+	pieces []byte      // of a payload that is not yet whole
+}
+
+// NewReader makes a Reader that buffers in.
+func NewReader(in io.Reader, opts ReaderOptions) *Reader {
+	return &Reader{opts: opts, in: bufio.NewReaderSize(in, readSize), sources: sources{byID: map[uint64]*source{}}}
+}
+
+// next moves on a line, and checks that it is whole, of the same partition and in order.
+func (r *Reader) next() error {
+	line, err := r.in.ReadSlice('\n')
+	r.number++
+	switch {
+	case err == nil:
+	case errors.Is(err, bufio.ErrBufferFull):
+		return r.faultf("the line is far too long for a routed line")
+	case !errors.Is(err, io.EOF):
+		return fmt.Errorf("%s: %w", r.opts.Name, err)
+	case len(line) > 0:
+		return r.faultf("the routed lines stop in the middle of this one, so they were cut off")
+	default:
+		r.line = nil
+		return nil
+	}
+	var ok bool
+	r.line = line[:len(line)-1]
+	if r.sortKey, r.payload, ok = fields(r.line); !ok {
+		return r.damaged()
+	}
+	front := line[:tokenSize+1+len(r.sortKey)]
+	if r.number > 1 {
+		if [tokenSize]byte(front) != [tokenSize]byte(r.before) {
+			return r.faultf("the line is of a second partition, but a reducer takes one " +
+				"(give the partitioner --partitions 1, or shuffle the lines by their first field)")
+		}
+		if order := bytes.Compare(r.before, front); order == 0 {
+			return r.faultf("the line has the sort key of the one before it: it is doubled, or two partitioners had the same --part")
+		} else if order > 0 {
+			return r.faultf("the line is out of order (%s)", sortAdvice)
+		}
+	}
+	r.before = append(r.before[:0], front...)
+	return nil
+}
+
+const sortAdvice = "routed lines must be sorted by their bytes, as by LC_ALL=C sort"
+
+func (r *Reader) faultf(format string, args ...any) error {
+	return fault.Inputf("%s:%d: %s", r.opts.Name, r.number, fmt.Sprintf(format, args...))
+}
+
+func (r *Reader) damaged() error {
+	return r.faultf("%s is not a routed line: it was cut off or changed, or mixed with other output", fault.Quote(r.line))
+}
+
+// Each calls visit with each part of a key in turn, and its source. The part is valid during the
+// call. Only if Each returns nil were the parts of the last key all there.
+func (r *Reader) Each(visit func(part value.Value, from *Source) error) error {
+	for r.line != nil && r.sortKey[0] != trailerMark[0] {
+		from, err := r.readPart()
+		if err == nil {
+			err = visit(r.part, &from.Source)
+		}
+		if err == nil {
+			err = r.next()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.readTrailers()
+}
+
+// readPart decodes the present line, and those that continue it.
+func (r *Reader) readPart() (*source, error) {
+	var at position
+	from, form, err := r.take(&at)
+	if err != nil {
+		return nil, err
+	}
+	if form&continued != 0 {
+		return nil, r.missingPiece()
+	}
+	text := r.payload[1:]
+	if form&continues != 0 {
+		if text, err = r.joinPieces(&at); err != nil {
+			return nil, err
+		}
+	}
+	if cap(r.part.Body) > readSize {
+		r.part.Body = nil
+	}
+	elements, ok := decodePayload(&r.part, form, text), true
+	if form&hasKey != 0 && elements > 0 {
+		key, body := value.NextElement(r.part.Body)
+		r.part.Key, r.part.Body = append(r.part.Key[:0], key...), r.part.Body[:copy(r.part.Body, body)]
+		elements--
+	} else {
+		r.part.Key, ok = appendUnescaped(r.part.Key[:0], at.key)
+	}
+	if !ok || elements != r.part.Len*r.opts.Width {
+		return nil, r.damaged()
+	}
+	r.part.Line = r.number
+	from.got.rows += uint64(r.part.Rows)
+	return from, nil
+}
+
+// take parses the present line's sort key, and counts the line.
+func (r *Reader) take(at *position) (from *source, form byte, err error) {
+	if form = r.payload[0] - formBase; form >= formLimit || !at.parse(r.sortKey) {
+		return nil, 0, r.damaged()
+	}
+	if from = r.find(at.source); from == nil {
+		return nil, 0, r.headless()
+	}
+	from.got.lines++
+	from.got.hashes += xxhash.Sum64(r.line)
+	return from, form, nil
+}
+
+// joinPieces reads on to the last piece of a payload, and leaves at there.
+func (r *Reader) joinPieces(at *position) ([]byte, error) {
+	text := append(r.pieces[:0], r.payload[1:]...)
+	for form := byte(continues); form&continues != 0; text = append(text, r.payload[1:]...) {
+		source, serial := at.source, at.serial+1
+		if err := r.next(); err != nil {
+			return nil, err
+		}
+		if r.line == nil {
+			return nil, r.cutOff()
+		}
+		if r.sortKey[0] == trailerMark[0] || len(text) > longestPayload {
+			return nil, r.missingPiece()
+		}
+		var err error
+		if _, form, err = r.take(at); err != nil {
+			return nil, err
+		}
+		if form&continued == 0 || at.source != source || at.serial != serial {
+			return nil, r.missingPiece()
+		}
+	}
+	if cap(text) <= readSize {
+		r.pieces = text
+	}
+	return text, nil
+}
+
+func (r *Reader) missingPiece() error {
+	return r.faultf("a line is missing before this one: a long value lacks a piece")
+}

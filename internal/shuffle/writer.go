@@ -1,0 +1,154 @@
+package shuffle
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/cespare/xxhash/v2"
+
+	"shardload/internal/route"
+	"shardload/internal/value"
+)
+
+const bufferSize = 64 << 10
+
+// WriterOptions configure a Writer. All sources of a job must agree on the first four.
+type WriterOptions struct {
+	Partitions int
+	Router     route.Router // of a pre-sharded fleet; nil for any other
+	Shards     int          // that Router chooses among
+	Flags      Flags
+
+	Source Source
+	// MaxLine bounds a data line and its newline. It is at least 512.
+	MaxLine int
+	// Shared says that others write to the same pipe, so that each write must be whole lines
+	// of at most MaxLine bytes.
+	Shared bool
+}
+
+// Writer turns one source's values into routed lines. Call Add for each, and then Finish or Abort.
+type Writer struct {
+	opts       WriterOptions
+	out        io.Writer
+	buffer     []byte // whole lines
+	spare      []byte
+	source     []byte // the number, with the space before it
+	partitions []outlet
+}
+
+type outlet struct {
+	token [tokenSize]byte
+	tally
+}
+
+// NewWriter makes a Writer that buffers its writes to out.
+func NewWriter(out io.Writer, opts WriterOptions) *Writer {
+	w := &Writer{opts: opts, out: out, source: appendNumber([]byte{' '}, opts.Source.ID), partitions: make([]outlet, opts.Partitions)}
+	for i := range w.partitions {
+		w.partitions[i].token = token(i, opts.Partitions)
+	}
+	return w
+}
+
+func (w *Writer) partition(key []byte, slot int) *outlet {
+	if w.opts.Router == nil {
+		return &w.partitions[slot*len(w.partitions)/route.Slots]
+	}
+	return &w.partitions[(w.opts.Router.Shard(key)*route.Slots+slot)*len(w.partitions)/(w.opts.Shards*route.Slots)]
+}
+
+// Add writes a part of a key.
+func (w *Writer) Add(v value.Value) error {
+	slot, start := route.Slot(v.Key), len(w.buffer)
+	p := w.partition(v.Key, slot)
+	p.rows += uint64(v.Rows)
+
+	line := appendSlot(append(w.buffer, p.token[0], p.token[1], p.token[2], '\t'), slot)
+	line, hashed := appendKey(line, v.Key)
+	line = append(line, w.source...)
+	var form byte
+	if hashed {
+		form, v.Body = hasKey, append(value.AppendElement(nil, v.Key), v.Body...)
+	}
+	serialAt := len(line)
+	line = append(appendNumber(line, p.lines), '\t')
+	payloadAt := len(line)
+	if line = appendPayload(line, form, &v); len(line)-start < w.opts.MaxLine {
+		return w.endLine(p, line, start)
+	}
+	// The pieces go to the other buffer, since each is longer than the text that it takes.
+	w.buffer, w.spare = append(w.spare[:0], line[:start]...), line
+	return w.addPieces(p, line[start:serialAt], line[payloadAt], line[payloadAt+1:])
+}
+
+func (w *Writer) addPieces(p *outlet, front []byte, form byte, text []byte) error {
+	for form += continues; len(text) > 0; form |= continued {
+		start := len(w.buffer)
+		line := append(appendNumber(append(w.buffer, front...), p.lines), '\t')
+		room := w.opts.MaxLine - (len(line) - start) - len("@\n")
+		if len(text) <= room {
+			room, form = len(text), form&^continues
+		}
+		if err := w.endLine(p, append(append(line, form), text[:room]...), start); err != nil {
+			return err
+		}
+		text = text[room:]
+	}
+	return nil
+}
+
+// endLine takes the buffer with a new data line in it from start on.
+func (w *Writer) endLine(p *outlet, buffer []byte, start int) error {
+	p.lines++
+	p.hashes += xxhash.Sum64(buffer[start:])
+	if w.buffer = append(buffer, '\n'); len(w.buffer) < bufferSize {
+		return nil
+	}
+	return w.flush()
+}
+
+// Finish vouches for the lines, and tells how many of the source's rows gave none.
+func (w *Writer) Finish(rejected, empty int64) error {
+	h := header{Source: w.opts.Source, partitions: len(w.partitions), rejected: rejected, empty: empty, flags: w.opts.Flags}
+	for i := range w.partitions {
+		h.partition = i
+		w.mark(i, headerMark, h.String())
+	}
+	for i, p := range w.partitions {
+		w.mark(i, trailerMark, p.String())
+	}
+	return w.flush()
+}
+
+// Abort tells every reducer that the source failed. Otherwise one that had no lines from it
+// might never know of it.
+func (w *Writer) Abort() error {
+	w.buffer = w.buffer[:0]
+	for i := range w.partitions {
+		w.mark(i, headerMark, failedMark)
+	}
+	return w.flush()
+}
+
+func (w *Writer) mark(partition int, mark, payload string) {
+	w.buffer = fmt.Appendf(w.buffer, "%s\t%s%s\t%s\n", w.partitions[partition].token[:], mark, w.source[1:], payload)
+}
+
+func (w *Writer) flush() error {
+	lines := w.buffer
+	for w.buffer = w.buffer[:0]; len(lines) > 0; {
+		size := len(lines)
+		if w.opts.Shared && size > w.opts.MaxLine {
+			if size = bytes.LastIndexByte(lines[:w.opts.MaxLine], '\n') + 1; size == 0 {
+				size = bytes.IndexByte(lines, '\n') + 1 // a header with very many flags
+			}
+		}
+		if _, err := w.out.Write(lines[:size]); err != nil {
+			return fmt.Errorf("writing routed lines: %w", err)
+		}
+		lines = lines[size:]
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"shardload/internal/fault"
+	"shardload/internal/group"
+	"shardload/internal/job"
+	"shardload/internal/row"
+	"shardload/internal/shuffle"
+	"shardload/internal/value"
+)
+
+// prepareRouted checks all that the headers of routed lines tell.
+func (r *reducer) prepareRouted(ctx context.Context) (reduce func() error, err error) {
+	routing, err := r.flags.Routing()
+	if err != nil {
+		return nil, err
+	}
+	opts := shuffle.ReaderOptions{Name: job.StdinName, Flags: routing.Flags, Optional: r.flags.ParsingFlags(), Width: 1}
+	if r.flags.StoredType().Paired() && !r.load.Input.Options.Remove {
+		opts.Width = 2
+	}
+	lines := shuffle.NewReader(readAhead(ctx, r.stdin.Reader, &r.load.Input.Bytes), opts)
+	headers, err := lines.Headers()
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkHeaders(headers); err != nil {
+		return nil, err
+	}
+	r.load.Task = job.Task{Index: headers.Partition, Count: headers.Partitions}
+	r.load.Options.SlotOrder = true
+	return func() error { return r.reduceRouted(lines, headers) }, nil
+}
+
+func (r *reducer) checkHeaders(headers shuffle.Job) error {
+	place, partitions, budget := r.load.Task, r.flags.Tasks.Partitions, r.flags.Rows.MaxBadRows
+	switch {
+	case partitions != nil && *partitions != headers.Partitions:
+		return fault.Usagef("%s: the lines were made with --partitions %d, but the reducer has --partitions %d",
+			job.StdinName, headers.Partitions, *partitions)
+	case place.Count > 0 && !r.task.IsMap && place != job.Task{Index: headers.Partition, Count: headers.Partitions}:
+		return fault.Inputf("%s: the lines are those of partition %d/%d, but this reducer is %d/%d (partitions are numbered from 0, "+
+			"and a line's first field is a token for its partition, not the number)",
+			job.StdinName, headers.Partition, headers.Partitions, place.Index, place.Count)
+	case budget > 0 && headers.Rejected > budget:
+		return fault.Inputf("the partitioners skipped %d bad rows in all, which is more than --max-bad-rows %d", headers.Rejected, budget)
+	}
+	return nil
+}
+
+func (r *reducer) reduceRouted(lines *shuffle.Reader, headers shuffle.Job) error {
+	joiner := group.NewJoiner(r.flags.Joining(), r.load.Add)
+	keys := shuffle.NewAssembler(joiner, headers.Order, r.ties("they come from partitioners that have none (give each its --part I/N)"))
+	err := lines.Each(keys.Add)
+
+	// Rows that gave no line belong to no partition, so the first one reports them.
+	totals := row.Totals{Rows: lines.Rows()}
+	if headers.Partition == 0 {
+		totals = row.Totals{Rows: totals.Rows + headers.Rejected + headers.Empty, Rejected: headers.Rejected, Empty: headers.Empty}
+	}
+	r.load.Input.Totals = totals
+	if err != nil {
+		return err
+	}
+	if err := keys.Flush(); err != nil {
+		return err
+	}
+	return r.load.Flush()
+}
+
+func (r *reducer) ties(advice string) *shuffle.Ties {
+	return &shuffle.Ties{Type: r.flags.StoredType(), Commutes: r.flags.StoredType() == value.Set, Advice: advice}
+}
+
+// readAhead reads on a goroutine of its own, so that the end of ctx ends a read that is blocked.
+func readAhead(ctx context.Context, in io.Reader, total *atomic.Int64) io.Reader {
+	out, pipe := io.Pipe()
+	context.AfterFunc(ctx, func() { pipe.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		buffer := make([]byte, 128<<10)
+		for {
+			n, err := in.Read(buffer)
+			total.Add(int64(n))
+			if _, closed := pipe.Write(buffer[:n]); err != nil || closed != nil {
+				pipe.CloseWithError(err)
+				return
+			}
+		}
+	}()
+	return out
+}
