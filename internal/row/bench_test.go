@@ -28,11 +28,15 @@ func benchmark(b *testing.B, opts Options, path string, items int) {
 
 func BenchmarkTSV(b *testing.B) {
 	const rows = 1_000_000
-	for kind, middle := range map[value.Type]string{value.Set: "", value.ZSet: "0.8125\t", value.Hash: "clicks\t"} {
+	for kind, middle := range map[value.Type]string{value.String: "", value.Set: "", value.ZSet: "0.8125\t", value.Hash: "clicks\t"} {
 		b.Run(kind.String(), func(b *testing.B) {
 			var data []byte
+			perKey := 50
+			if kind == value.String {
+				perKey = 1
+			}
 			for i := range rows {
-				data = fmt.Appendf(data, "user:%011d\t%sitem:%07d\n", i/50, middle, i)
+				data = fmt.Appendf(data, "user:%011d\t%sitem:%07d\n", i/perKey, middle, i)
 			}
 			benchmark(b, Options{Type: kind}, writeFile(b, filepath.Join(b.TempDir(), "a"), data), rows)
 		})
