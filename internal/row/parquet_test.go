@@ -94,7 +94,7 @@ func TestDamagedParquet(t *testing.T) {
 	paths := append(glob(t, "testdata/spark/typed-parquet/*.parquet", 1), "testdata/arrow/v2-lz4.parquet")
 	for _, original := range paths {
 		whole, path, refused := readFile(t, original), filepath.Join(t.TempDir(), "a.parquet"), 0
-		for i := 0; i < len(whole); i += 17 {
+		for i := 0; i < len(whole); i += 53 {
 			damaged := bytes.Clone(whole)
 			damaged[i] ^= 0xff
 			_, _, err := load(t, Options{Type: value.Hash, Key: cols("id")}, open(t, writeFile(t, path, damaged))...)

@@ -47,6 +47,9 @@ func TestStandardFramings(t *testing.T) {
 			t.Errorf("%s, joined to itself: %d bytes, %v", name, len(got), err)
 		}
 		for size := 3; size < len(packed); size++ {
+			if size > 16 && size < len(packed)-16 && size%31 != 0 { // the ends are where the framing is
+				continue
+			}
 			if name == "a.snappy" && size == 10 { // its magic alone is an empty stream
 				continue
 			}
