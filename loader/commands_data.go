@@ -1,25 +1,48 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
+	"shardload/internal/dataset"
+	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/job"
 	"shardload/internal/report"
+	"shardload/internal/row"
 	"shardload/internal/scan"
+	"shardload/internal/value"
 )
 
 type dataCommands struct {
+	Verify verifyCommand `cmd:"" help:"Compare the servers with the files that were loaded."`
+	Get    getCommand    `cmd:"" help:"Print one key."`
+	Export exportCommand `cmd:"" help:"Write a dataset or a prefix as rows that load takes back."`
 	Delete deleteCommand `cmd:"" help:"Remove all keys under a prefix."`
 }
 
-// openChecked checks the flags as a load would, and finds the fleet.
-func openChecked(ctx context.Context, flags *job.Flags) (*fleet.Fleet, error) {
-	if _, err := flags.WriteOptions(); err != nil {
-		return nil, err
+// openData checks the flags as a load would, and finds the fleet and, with --dataset, the version.
+func openData(ctx context.Context, flags *job.Flags) (servers *fleet.Fleet, version *dataset.Version, err error) {
+	if flags.Dataset.Name != "" || flags.Dataset.Version != "" {
+		err = flags.Dataset.CheckNames()
 	}
-	return flags.Target.Open(ctx)
+	_, badWrites := flags.WriteOptions()
+	if err = cmp.Or(err, badWrites, row.Options{Encoding: flags.Rows.Encoding}.Validate()); err != nil {
+		return nil, nil, err
+	}
+	if servers, err = flags.Target.Open(ctx); err != nil || flags.Dataset.Name == "" {
+		return servers, nil, err
+	}
+	version, err = flags.FindVersion(ctx, servers)
+	if err == nil && flags.Rows.Type != value.String && flags.Rows.Type != version.Type {
+		err = fault.Usagef("--type is %s, but %v has type %s", flags.Rows.Type, version, version.Type)
+	}
+	if err != nil {
+		_ = servers.Close()
+		return nil, nil, err
+	}
+	return servers, version, nil
 }
 
 func scanOptions(flags *job.Flags, prefix string) scan.Options {

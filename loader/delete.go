@@ -37,7 +37,7 @@ func (deleteCommand) Run(ctx context.Context, flags *job.Flags, console *report.
 	case prefix == "":
 		return fault.Usagef("delete needs a --prefix that is not empty, since without one it would remove every key")
 	}
-	servers, err := openChecked(ctx, flags)
+	servers, _, err := openData(ctx, flags)
 	if err != nil {
 		return err
 	}

@@ -92,4 +92,3 @@ func (s *sieve) sift(keys [][]byte) ([][]byte, error) {
 	}
 	return fresh, nil
 }
-

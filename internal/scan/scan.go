@@ -20,6 +20,7 @@ import (
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/resp"
+	"shardload/internal/route"
 )
 
 // ownPrefix starts the keys that shardload keeps for itself.
@@ -34,6 +35,7 @@ type Options struct {
 	Prefix   string
 	Type     string        // as TYPE names it; "" for any
 	Replica  int           // 0 scans the masters, n each shard's nth replica, or its last if it has fewer
+	Routed   bool          // a key on another shard than a shards file gives it is an error
 	PageSize int           // 0 is PageSize
 	RetryFor time.Duration // how long a fault may stop all progress; 0 allows one pass
 	Memory   int           // for telling repeats, before spilling to disk; 0 is 128 MiB
@@ -60,13 +62,19 @@ func Each(ctx context.Context, f *fleet.Fleet, opts Options, visit Visitor) erro
 	if err != nil {
 		return Transient(err)
 	}
-	cursors := make([]*cursor, len(layout.Shards))
+	var cursors []*cursor
 	for i, shard := range layout.Shards {
 		addr, err := Server(shard, opts.Replica)
 		if err != nil {
 			return err
 		}
-		cursors[i] = &cursor{opts: opts, page: Page{Shard: i, Addr: addr}}
+		cursors = append(cursors, &cursor{opts: opts, page: Page{Shard: i, Addr: addr}})
+		if opts.Replica > 0 && f.Kind() == fleet.Cluster { // only a master knows that a slot is moving
+			cursors = append(cursors, &cursor{onlyWatch: true, page: Page{Addr: shard.Master}})
+		}
+	}
+	if opts.Routed && f.Kind() == fleet.Sharded {
+		visit = checkRoutes(layout, visit)
 	}
 	defer func() {
 		for _, c := range cursors {
@@ -88,6 +96,18 @@ func Each(ctx context.Context, f *fleet.Fleet, opts Options, visit Visitor) erro
 		}
 	}
 	return checkLayout(ctx, f, layout, cursors)
+}
+
+func checkRoutes(layout *fleet.Layout, visit Visitor) Visitor {
+	return func(page Page) error {
+		for _, key := range page.Keys {
+			if route.CheckKey(layout.Router, key) != nil || layout.Router.Shard(key) != page.Shard {
+				return fmt.Errorf("key %s is on shard %s, where no reader would look for it (check the scheme and the order of the shards)",
+					fault.Quote(key), layout.Shards[page.Shard].Name)
+			}
+		}
+		return visit(page)
+	}
 }
 
 // Server is the address that Options.Replica picks in a shard.
@@ -113,6 +133,8 @@ type cursor struct {
 	before standing
 	page   Page
 	text   []byte // of the page's keys
+
+	onlyWatch bool // the server is checked for changes, and not scanned
 }
 
 func (c *cursor) open(ctx context.Context, f *fleet.Fleet) (err error) {
@@ -130,6 +152,9 @@ func (c *cursor) open(ctx context.Context, f *fleet.Fleet) (err error) {
 }
 
 func (c *cursor) run(ctx context.Context, visit Visitor) error {
+	if c.onlyWatch {
+		return nil
+	}
 	defer c.link.CloseWhen(ctx)()
 	command := []string{"SCAN", "0", "MATCH", Pattern(c.opts.Prefix), "COUNT", strconv.Itoa(cmp.Or(c.opts.PageSize, PageSize))}
 	if c.opts.Type != "" {

@@ -43,8 +43,8 @@ func (l *Link) standing(ctx context.Context, f *fleet.Fleet, replica bool) (s st
 	switch {
 	case s.role == "replica" && !replica:
 		return s, Transient(fmt.Errorf("%s is not a master any more", l.Addr))
-	case info.Fields["master_sync_in_progress"] == "1":
-		return s, Transient(fmt.Errorf("%s is still copying its master's data", l.Addr))
+	case info.Fields["master_link_status"] == "down":
+		return s, Transient(fmt.Errorf("%s is not following its master, so its keys may be out of date", l.Addr))
 	case len(replies) < 3:
 		return s, nil
 	}
@@ -94,12 +94,14 @@ func checkLayout(ctx context.Context, f *fleet.Fleet, before *fleet.Layout, curs
 	}
 	claimed, allTold := 0, true
 	for _, c := range cursors {
-		claimed += c.before.slots
-		allTold = allTold && c.before.claim != "" && c.opts.Replica == 0
+		if c.opts.Replica == 0 {
+			claimed += c.before.slots
+			allTold = allTold && c.before.claim != ""
+		}
 	}
 	sameMasters := slices.EqualFunc(before.Shards, after.Shards, func(a, b fleet.Shard) bool { return a.Master == b.Master })
 	sameSlots := f.Kind() != fleet.Cluster || reflect.DeepEqual(before.Router, after.Router)
-	if !sameMasters || !sameSlots || allTold && claimed != route.Slots {
+	if !sameMasters || !sameSlots || f.Kind() == fleet.Cluster && allTold && claimed != route.Slots {
 		return Transient(errors.New("the masters or their slots changed during the scan, which may have missed keys"))
 	}
 	return nil
