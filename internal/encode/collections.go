@@ -24,7 +24,7 @@ for i = 5, #ARGV, 1000 do redis.call(ARGV[1], KEYS[1], unpack(ARGV, i, math.min(
 if ARGV[3] ~= '0' then redis.call('PEXPIRE', KEYS[1], ARGV[3]) end
 return 1`
 
-// collections adds the commands for one or more values from from on, and returns where the next starts.
+// collections is next for collections that replace their keys.
 func (e *Encoder) collections(batch *value.Batch, from int) (to int, err error) {
 	v, server := batch.At(from), &e.Server
 	// RESTORE REPLACE frees the old value on the main thread, however large it is. So keys are first
@@ -75,7 +75,7 @@ func (e *Encoder) transaction(batch *value.Batch, from int) (to int) {
 	for to = from; to == from || !e.Server.Cluster && to < batch.Len() && len(e.request.Wire) < full; to++ {
 		v := batch.At(to)
 		large := e.mayBeLarge(v)
-		if large && to > from {
+		if to > from && (large || v.Len == 0) {
 			break
 		}
 		e.free(v.Key)
@@ -112,27 +112,33 @@ func (e *Encoder) scripted(v value.Value) {
 
 // piece adds one command that adds entries from number from on to key, and returns where it stopped.
 func (e *Encoder) piece(key []byte, from int) (to int) {
-	f, size := &e.folder, 0
-	for to = from; to < min(len(f.Entries), from+pieceEntries/4) && size < pieceBytes; to++ {
-		entry := f.Entries[e.nthToSend(to)]
-		size += len(f.Name(entry)) + len(f.Content(entry))
-	}
+	to = e.pieceEnd(from, pieceEntries/4)
 	e.command(kinds[e.Type].add, 1+(to-from)*e.width())
 	e.arg(key)
 	e.entries(from, to)
 	return to
 }
 
+// pieceEnd finds the end of a piece of at most that many entries.
+func (e *Encoder) pieceEnd(from, most int) (to int) {
+	f, size := &e.folder, 0
+	for to = from; to < min(len(f.Entries), from+most) && size < pieceBytes; to++ {
+		entry := f.Entries[e.nthToSend(to)]
+		size += len(f.Name(entry)) + len(f.Content(entry))
+	}
+	return to
+}
+
 // entries adds folded entries as the arguments that the type's add command takes.
 func (e *Encoder) entries(from, to int) {
-	f := &e.folder
+	f, shape := &e.folder, e.Shape()
 	for n := from; n < to; n++ {
 		i := e.nthToSend(n)
-		if e.Type == value.ZSet {
+		if shape == value.ZSet {
 			e.arg(e.scoreText(i))
 		}
 		e.arg(f.Name(f.Entries[i]))
-		if e.Type == value.Hash {
+		if shape == value.Hash {
 			e.arg(f.Content(f.Entries[i]))
 		}
 	}
@@ -142,7 +148,7 @@ func (e *Encoder) entries(from, to int) {
 // reckon counts the server's overhead for a key and that many of the folded entries.
 func (e *Encoder) reckon(entries int) {
 	e.request.Memory += keyMemory
-	if !e.compact() {
+	if !e.compact() || e.Mode == Merge {
 		e.request.Memory += entries * entryMemory
 	}
 }

@@ -72,7 +72,8 @@ func (e *Encoder) dump() []byte {
 // compact reports whether the server would keep the folded value in listpacks.
 func (e *Encoder) compact() bool {
 	f, limits := &e.folder, &e.Server.Limits
-	entries, longest, mostEntries, mostBytes := len(f.Entries), f.LongestName, math.MaxInt, math.MaxInt
+	entries, longest := len(f.Entries), f.LongestName
+	var mostEntries, mostBytes int
 	switch e.Type {
 	case value.Hash:
 		longest, mostEntries, mostBytes = max(longest, f.LongestContent), limits.HashEntries, limits.HashValue

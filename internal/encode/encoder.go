@@ -5,22 +5,16 @@
 //	strings            MSET or MSETEX, else SET
 //	small collections  RESTORE of a dump built here, else plain commands in MULTI or a script
 //	large collections  pieces under a staging key, then a rename
+//	merges, removals   plain commands, or a script where they must be atomic or apply only once
 package encode
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"shardload/internal/resp"
 	"shardload/internal/value"
 )
-
-// Options says what to store.
-type Options struct {
-	Type     value.Type
-	PushHead bool // a list's later rows go in front
-}
 
 // Server says what one master allows.
 type Server struct {
@@ -32,6 +26,7 @@ type Server struct {
 	MSetEx      bool
 	Multi       bool
 	Script      bool
+	ScriptCache bool // EVALSHA finds what EVAL sent
 	Unlink      bool
 	Staging     bool // staging keys can be written and renamed
 }
@@ -81,6 +76,8 @@ type Encoder struct {
 	payload  []byte
 	text     []byte
 	integers []int64
+
+	script, scriptSum string
 }
 
 const (
@@ -91,15 +88,16 @@ const (
 	keyMemory, entryMemory = 160, 128
 )
 
-// kinds holds what differs between the collection types.
+// kinds holds what differs between the types.
 var kinds = [...]struct {
-	add, length string
-	plainDump   byte
+	add, remove, length string
+	plainDump           byte
 }{
-	value.Hash: {"HSET", "HLEN", rdbPlainHash},
-	value.Set:  {"SADD", "SCARD", rdbPlainSet},
-	value.ZSet: {"ZADD", "ZCARD", rdbPlainZSet},
-	value.List: {"RPUSH", "LLEN", rdbPlainList},
+	value.String: {add: "SET"},
+	value.Hash:   {"HSET", "HDEL", "HLEN", rdbPlainHash},
+	value.Set:    {"SADD", "SREM", "SCARD", rdbPlainSet},
+	value.ZSet:   {"ZADD", "ZREM", "ZCARD", rdbPlainZSet},
+	value.List:   {"RPUSH", "LREM", "LLEN", rdbPlainList},
 }
 
 // LengthCommand names the command that counts the entries of a collection.
@@ -110,9 +108,7 @@ func (e *Encoder) Encode(batch *value.Batch, care Care) error {
 	e.care = care
 	for from := 0; from < batch.Len(); {
 		var err error
-		if e.Type == value.String {
-			from = e.strings(batch, from)
-		} else if from, err = e.collections(batch, from); err != nil {
+		if from, err = e.next(batch, from); err != nil {
 			return err
 		}
 		if from == batch.Len() || len(e.request.Wire) >= requestBytes {
@@ -127,12 +123,28 @@ func (e *Encoder) Encode(batch *value.Batch, care Care) error {
 	return nil
 }
 
+// next adds the commands for one or more values from from on, and returns where the next starts.
+func (e *Encoder) next(batch *value.Batch, from int) (to int, err error) {
+	switch v := batch.At(from); {
+	case v.Len == 0 && e.Mode != Trim:
+		return e.deletes(batch, from), nil
+	case e.Mode != Replace:
+		return from + 1, e.change(v, from)
+	case e.Type == value.String:
+		return e.strings(batch, from), nil
+	}
+	return e.collections(batch, from)
+}
+
 func (e *Encoder) flush() error {
 	if len(e.request.Steps) == 0 {
 		return nil
 	}
 	// The bytes stand in the query buffer, then in allocations that are rounded up.
 	e.request.Memory += len(e.request.Wire) * 9 / 4
+	if e.Mode == Remove || e.Mode == Trim {
+		e.request.Memory = 0 // these must work on a full server
+	}
 	err := e.Output.Send(&e.request)
 	e.request = Request{Wire: e.request.Wire[:0], Steps: e.request.Steps[:0]}
 	return err
@@ -161,23 +173,11 @@ func (e *Encoder) ask() {
 	}
 }
 
-// Arrange folds v into f, in the order in which the server will hold it. It returns a zset's scores.
-func (o *Options) Arrange(f *value.Folder, v value.Value) (scores []float64) {
-	f.Fold(o.Type, v)
-	if o.Type == value.ZSet {
-		return f.SortByScore()
-	}
-	if o.Type == value.List && o.PushHead {
-		slices.Reverse(f.Entries)
-	}
-	return nil
-}
-
 func (e *Encoder) fold(v value.Value) { e.scores = e.Arrange(&e.folder, v) }
 
 // nthToSend is the index of the entry to send as number n. A skiplist is built fastest from its top.
 func (e *Encoder) nthToSend(n int) int {
-	if e.Type == value.ZSet {
+	if e.Shape() == value.ZSet {
 		return len(e.folder.Entries) - 1 - n
 	}
 	return n
@@ -185,7 +185,7 @@ func (e *Encoder) nthToSend(n int) int {
 
 // width is the number of elements in an entry.
 func (e *Encoder) width() int {
-	if e.Type.Paired() {
+	if e.Shape().Paired() {
 		return 2
 	}
 	return 1

@@ -11,7 +11,9 @@ const mostPairs = 500
 // strings adds one command for the values that start at from, and returns where the next starts.
 func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
 	ttl := batch.At(from).TTL
-	to = e.runOfStrings(batch, from)
+	if to = from + 1; ttl == 0 && e.Server.MSet || ttl != 0 && e.Server.MSetEx {
+		to = e.runOfKeys(batch, from)
+	}
 	pairs := to - from
 	e.ask()
 	switch {
@@ -43,15 +45,15 @@ func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
 	return to
 }
 
-// runOfStrings finds the end of the values that can share a command with the one at from.
-func (e *Encoder) runOfStrings(batch *value.Batch, from int) (to int) {
+// runOfKeys finds the end of the values that can share a command with the one at from.
+func (e *Encoder) runOfKeys(batch *value.Batch, from int) (to int) {
 	first := batch.At(from)
-	if e.care.Single || first.TTL == 0 && !e.Server.MSet || first.TTL != 0 && !e.Server.MSetEx {
+	if e.care.Single {
 		return from + 1
 	}
 	slot := route.Slot(first.Key)
 	for to = from + 1; to < min(batch.Len(), from+mostPairs); to++ {
-		if v := batch.At(to); v.TTL != first.TTL || e.Server.Cluster && route.Slot(v.Key) != slot {
+		if v := batch.At(to); v.TTL != first.TTL || (v.Len == 0) != (first.Len == 0) || e.Server.Cluster && route.Slot(v.Key) != slot {
 			break
 		}
 	}

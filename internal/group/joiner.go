@@ -19,8 +19,13 @@ const firstCompaction = 32 << 20
 
 // Joining says how the parts of a key are joined.
 type Joining struct {
-	Type value.Type
+	Type    value.Type
+	Combine value.Combine
+	Bounds  value.Bounds // to cut whole values to
 }
+
+// Commutes reports whether the parts of a key give the same value in any order.
+func (j Joining) Commutes() bool { return j.Type == value.Set || j.Combine.Numeric() }
 
 // Joiner joins adjacent parts of a key. It holds back the last key until it knows that it is whole.
 type Joiner struct {
@@ -32,7 +37,21 @@ type Joiner struct {
 }
 
 // NewJoiner makes a Joiner that hands values to sink in input order.
-func NewJoiner(joining Joining, sink Sink) *Joiner { return &Joiner{joining: joining, sink: sink} }
+func NewJoiner(joining Joining, sink Sink) *Joiner {
+	// The encoder itself keeps the last of repeats, at less cost.
+	if joining.Combine == value.Last && !joining.Bounds.Any() {
+		return &Joiner{joining: joining, sink: sink}
+	}
+	var reducer value.Reducer
+	return &Joiner{joining: joining, sink: func(v value.Value) (err error) {
+		if joining.Combine != value.Last {
+			if v, err = reducer.Combine(joining.Type, joining.Combine, v); err != nil {
+				return err
+			}
+		}
+		return sink(reducer.Trim(joining.Type, joining.Bounds, v))
+	}}
+}
 
 // AddBatch takes values among which neighbours have different keys.
 func (j *Joiner) AddBatch(batch *value.Batch) error {
@@ -64,8 +83,15 @@ func (j *Joiner) Add(part value.Value) error {
 	if len(j.held.Body) <= j.compactAt {
 		return nil
 	}
-	if j.joining.Type != value.List && j.held.Len > 1 {
-		j.held = new(value.Folder).Compact(j.joining.Type, j.held)
+	return j.compact()
+}
+
+// compact drops from a growing value what later rows have replaced, and enforces the limit.
+func (j *Joiner) compact() (err error) {
+	if t := j.joining.Type; t == value.List {
+		j.held = new(value.Reducer).Trim(t, j.joining.Bounds, j.held)
+	} else if j.held, err = new(value.Reducer).Combine(t, j.joining.Combine, j.held); err != nil {
+		return err
 	}
 	if len(j.held.Body) > value.MaxBody {
 		j.holding = false

@@ -19,17 +19,17 @@ const longestDuration = 100 * 365 * 24 * time.Hour
 
 // UnmarshalText parses a flag's value.
 func (d *Duration) UnmarshalText(text []byte) error {
-	spelled, scale := string(text), time.Duration(1)
+	spelled, scale := string(text), int64(1)
 	if days, ok := strings.CutSuffix(spelled, "d"); ok && isNumber(days) {
 		spelled, scale = days+"h", 24
 	} else if isNumber(spelled) {
 		spelled += "s"
 	}
 	parsed, err := time.ParseDuration(spelled)
-	if err != nil || parsed < 0 || parsed > longestDuration/scale {
+	if err != nil || parsed < 0 || int64(parsed) > int64(longestDuration)/scale {
 		return fmt.Errorf("%q is not a length of time such as 90s, 36h or 7d, of up to 100 years", text)
 	}
-	*d = Duration{parsed * scale, true}
+	*d = Duration{time.Duration(int64(parsed) * scale), true}
 	return nil
 }
 

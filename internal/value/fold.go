@@ -49,19 +49,6 @@ func (f *Folder) Fold(t Type, v Value) {
 	f.LongestName, f.LongestContent = int(name), int(content)
 }
 
-// Compact returns v without the entries that later ones replace, in a new body.
-func (f *Folder) Compact(t Type, v Value) Value {
-	f.Fold(t, v)
-	v.Body, v.Len = nil, len(f.Entries)
-	for _, e := range f.Entries {
-		v.Body = AppendElement(v.Body, f.Name(e))
-		if t.Paired() {
-			v.Body = AppendElement(v.Body, f.Content(e))
-		}
-	}
-	return v
-}
-
 func (f *Folder) split(paired bool, v Value) {
 	f.body = v.Body
 	f.Entries = slices.Grow(f.Entries[:0], v.Len)[:v.Len]
@@ -113,4 +100,14 @@ func (f *Folder) dropRepeats() {
 		seen[at] = uint32(len(kept))
 	}
 	f.Entries = kept
+}
+
+// index finds a name among Entries, as dropRepeats left them.
+func (f *Folder) index(name []byte) int {
+	mask := uint64(len(f.seen) - 1)
+	at := maphash.Bytes(foldSeed, name) & mask
+	for !bytes.Equal(f.Name(f.Entries[f.seen[at]-1]), name) {
+		at = (at + 1) & mask
+	}
+	return int(f.seen[at] - 1)
 }

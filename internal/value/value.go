@@ -43,12 +43,15 @@ func (t Type) String() string { return typeNames[t] }
 func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 
 // UnmarshalText takes a type's name.
-func (t *Type) UnmarshalText(name []byte) error {
-	i := slices.Index(typeNames, strings.ToLower(string(name)))
+func (t *Type) UnmarshalText(name []byte) error { return Named(t, typeNames, name) }
+
+// Named sets choice to the place of name among names, in any letter case.
+func Named[T ~uint8](choice *T, names []string, name []byte) error {
+	i := slices.Index(names, strings.ToLower(string(name)))
 	if i < 0 {
-		return fmt.Errorf("%q is not one of %s", name, strings.Join(typeNames, ", "))
+		return fmt.Errorf("%q is not one of %s", name, strings.Join(names, ", "))
 	}
-	*t = Type(i)
+	*choice = T(i)
 	return nil
 }
 

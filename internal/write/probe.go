@@ -33,23 +33,27 @@ func (l *lane) probe(firstKey []byte) {
 		server.MSet, server.Script = true, true
 	case !ownsSlots:
 		// A node that is importing its first slot answers no trial, but every server has these.
-		server.Multi, server.Staging, server.Unlink = true, true, true
+		server.Multi, server.Staging, server.Unlink, server.Script = true, true, true, true
 	default:
 		// The key starts like the user's, so that an ACL's key patterns treat it alike.
 		stem, _, _ := bytes.Cut(firstKey, []byte("{"))
 		key := string(stem) + "{" + route.Tag(slot) + "}:shardload-probe:" + w.name
 		w.mu.Unlock()
-		err := l.try(trials(w.opts.Type, key, w.stagingName(slot, 0), &server))
+		err := l.try(trials(&w.opts.Options, key, w.stagingName(slot, 0), &server))
 		w.mu.Lock()
 		if err != nil {
 			l.fail(err)
 			return
 		}
 	}
-	if w.opts.Type != value.String && !server.Staging {
-		w.unchecked("that a very large collection causes no long command (staging keys under shardload: are not allowed)")
+	if w.opts.NeedsScript() && !server.Script {
+		l.fail(finalf("%s does not allow EVAL, which --mode %s needs for this type and these flags", m.addr, w.opts.Mode))
+		return
 	}
 	server.Staging = server.Staging && server.Multi
+	if w.opts.Mode == encode.Replace && w.opts.Type != value.String && !server.Staging {
+		w.unchecked("that a very large collection causes no long command (staging keys under shardload: are not allowed)")
+	}
 	m.server, m.probed = server, true
 }
 
@@ -67,8 +71,8 @@ func (w *Writer) slotOn(addr string) (slot int, ok bool) {
 	return 0, false
 }
 
-func trials(t value.Type, key, staging string, s *encode.Server) []trial {
-	if t == value.String {
+func trials(opts *encode.Options, key, staging string, s *encode.Server) []trial {
+	if opts.Type == value.String && opts.Mode == encode.Replace {
 		return []trial{
 			{[][]string{{"MSET", key, "", key}}, func() { s.MSet = true }},
 			{[][]string{{"MSETEX", "1", key, "", "XX", "PX", "1"}}, func() { s.MSetEx = true }},
@@ -77,11 +81,15 @@ func trials(t value.Type, key, staging string, s *encode.Server) []trial {
 	all := []trial{
 		{[][]string{{"UNLINK", key}}, func() { s.Unlink = true }},
 		{[][]string{{"EVAL", "return 1", "1", key}}, func() { s.Script = true }},
-		{[][]string{
-			{"RENAME", staging, key}, {"PEXPIRE", staging, "1"}, {"PERSIST", key}, {encode.LengthCommand(t), staging},
-		}, func() { s.Staging = true }},
+		{[][]string{{"EVALSHA", strings.Repeat("0", 40), "0"}}, func() { s.ScriptCache = true }},
 		{[][]string{{"MULTI"}, {"EXEC"}}, func() { s.Multi = true }},
 	}
+	if opts.Mode != encode.Replace {
+		return all
+	}
+	all = append(all, trial{[][]string{
+		{"RENAME", staging, key}, {"PEXPIRE", staging, "1"}, {"PERSIST", key}, {encode.LengthCommand(opts.Type), staging},
+	}, func() { s.Staging = true }})
 	for _, version := range encode.DumpVersions() {
 		// An expiry in the past makes the server parse the dump and drop it.
 		restore := []string{"RESTORE", key, "1", string(encode.ProbeDump(version)), "ABSTTL"}
@@ -114,7 +122,8 @@ func (l *lane) try(trials []trial) error {
 	return nil
 }
 
-// ran reports whether the server got as far as running a trial's command. Two are made to fail there.
+// ran reports whether the server got as far as running a trial's command. Some are made to fail there.
 func ran(reply resp.Reply) bool {
-	return reply.Err == "" || reply.Err == "ERR no such key" || strings.HasPrefix(string(reply.Err), "ERR wrong number of arguments")
+	return reply.Err == "" || reply.Err == "ERR no such key" || reply.Err.Code() == "NOSCRIPT" ||
+		strings.HasPrefix(string(reply.Err), "ERR wrong number of arguments")
 }
