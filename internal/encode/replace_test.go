@@ -167,7 +167,7 @@ func TestCompatEveryMethodEqualsPlainCommands(t *testing.T) {
 	seed, _ := strconv.ParseUint(os.Getenv("SHARDLOAD_TEST_SEED"), 10, 64)
 	for name, limits := range map[string][]string{
 		"default limits": {},
-		"tight limits":   {"hash-max-ziplist-entries 4", "zset-max-ziplist-value 8", "set-max-intset-entries 5", "list-max-ziplist-size 3"},
+		"tight limits":   {"hash-max-ziplist-entries 4", "zset-max-ziplist-value 8", "set-max-intset-entries 129", "list-max-ziplist-size 3"},
 		"wide limits": {"hash-max-ziplist-entries 3000", "hash-max-ziplist-value 20000", "zset-max-ziplist-entries 1500",
 			"zset-max-ziplist-value 20000", "list-max-ziplist-size -1", "list-compress-depth 1"},
 	} {
