@@ -18,12 +18,7 @@ const (
 	Trim   // values have no entries, and each drops up to TrimStep that are outside Bounds
 )
 
-var modeNames = []string{"replace", "merge", "remove"}
-
-func (m Mode) String() string { return append(modeNames, "trim")[m] }
-
-// UnmarshalText takes the name that --mode uses.
-func (m *Mode) UnmarshalText(name []byte) error { return value.Named(m, modeNames, name) }
+func (m Mode) String() string { return [...]string{"replace", "merge", "remove", "trim"}[m] }
 
 // Options says what to store.
 type Options struct {

@@ -15,7 +15,7 @@ import (
 
 // WriteFlags say what a load does to the keys.
 type WriteFlags struct {
-	Mode      encode.Mode   `default:"replace" placeholder:"MODE" help:"replace each key (the default), merge the rows into it, or remove what the rows name."`
+	Mode      string        `enum:"replace,merge,remove" default:"replace" placeholder:"MODE" help:"replace each key (the default), merge the rows into it, or remove what the rows name."`
 	Combine   value.Combine `default:"last" placeholder:"HOW" help:"What a repeated string, field or score keeps: last (the default), first, sum, min or max. A merge counts the stored one too."`
 	TTL       Duration      `name:"ttl" placeholder:"TIME" help:"Time to live of keys whose rows give none, as in 36h, 7d or 3600 (seconds)."`
 	TTLJitter Duration      `name:"ttl-jitter" placeholder:"TIME" help:"Add up to this much to each key's TTL, so that they do not all expire at once."`
@@ -41,10 +41,14 @@ func (f *Flags) WriteOptions() (write.Options, error) {
 	return opts, f.Care.apply(&opts)
 }
 
+func (w WriteFlags) mode() encode.Mode {
+	return map[string]encode.Mode{"merge": encode.Merge, "remove": encode.Remove}[w.Mode]
+}
+
 func (f *Flags) encoding() encode.Options {
 	w := f.Writes
 	opts := encode.Options{
-		Type: f.StoredType(), Mode: w.Mode, Combine: w.Combine, PushHead: w.Push == "head", FromNewest: w.From == "newest",
+		Type: f.StoredType(), Mode: w.mode(), Combine: w.Combine, PushHead: w.Push == "head", FromNewest: w.From == "newest",
 		Bounds: value.Bounds{MinScore: w.MinScore}, LoadID: w.LoadID, KeepRecords: w.LoadIDTTL.Duration,
 	}
 	if w.MaxLen != nil {
@@ -61,7 +65,7 @@ func (f *Flags) checkWrites() error {
 		return fault.Usagef("--ttl must be at least 1ms (leave it out for keys that never expire)")
 	case w.TTLJitter.Duration > 0 && !expires:
 		return fault.Usagef("--ttl-jitter needs --ttl or --ttl-column")
-	case w.Mode == encode.Remove && (expires || w.Combine != value.Last || w.MaxLen != nil || w.MinScore != nil):
+	case w.mode() == encode.Remove && (expires || w.Combine != value.Last || w.MaxLen != nil || w.MinScore != nil):
 		return fault.Usagef("--mode remove only takes out what the rows name, so leave out the TTL flags, --combine, --max-len and --min-score")
 	case w.Combine != value.Last && (t == value.Set || t == value.List):
 		return fault.Usagef("--combine folds strings, hash fields and scores, and a %s has none", t)
@@ -84,7 +88,7 @@ func (f *Flags) checkWrites() error {
 // change names a change that must apply only once.
 func (f *Flags) change() string {
 	switch {
-	case f.Writes.Mode == encode.Remove:
+	case f.Writes.mode() == encode.Remove:
 		return "removing from a list"
 	case f.Rows.Type == value.List:
 		return "appending to a list"
@@ -114,7 +118,7 @@ func (f *Flags) NeedsWholeKeys() bool {
 }
 
 // Incremental reports whether the load changes keys, as opposed to replacing them.
-func (f *Flags) Incremental() bool { return f.Writes.Mode != encode.Replace }
+func (f *Flags) Incremental() bool { return f.Writes.mode() != encode.Replace }
 
 // CheckPlainRows refuses flags that reducer can honour only on routed lines.
 func (f *Flags) CheckPlainRows() error {
@@ -126,4 +130,4 @@ func (f *Flags) CheckPlainRows() error {
 }
 
 // adjustRows tells the reader what the mode needs.
-func (w WriteFlags) adjustRows(opts *row.Options) { opts.Remove = w.Mode == encode.Remove }
+func (w WriteFlags) adjustRows(opts *row.Options) { opts.Remove = w.mode() == encode.Remove }
