@@ -17,6 +17,7 @@ type commands struct {
 	Flags job.Flags `embed:""`
 
 	Load loadCommand `cmd:"" help:"Load files whose rows are in any order."`
+	Trim trimCommand `cmd:"" help:"Cut the zsets or lists under a prefix down to --max-len and --min-score."`
 	planCommands
 	datasetCommands
 	dataCommands
