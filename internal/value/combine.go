@@ -139,12 +139,7 @@ func (r *Reducer) Trim(t Type, bounds Bounds, v Value) Value {
 
 // rebuild gives v the folder's entries, in the given one of the two bodies.
 func (r *Reducer) rebuild(which int, t Type, v Value) Value {
-	f, body := &r.folder, r.bodies[which][:0]
-	for _, e := range f.Entries {
-		if body = AppendElement(body, f.Name(e)); t.Paired() {
-			body = AppendElement(body, f.Content(e))
-		}
-	}
-	r.bodies[which], v.Body, v.Len = body, body, len(f.Entries)
+	v = r.folder.rebuild(r.bodies[which][:0], t, v)
+	r.bodies[which] = v.Body
 	return v
 }

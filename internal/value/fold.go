@@ -49,6 +49,23 @@ func (f *Folder) Fold(t Type, v Value) {
 	f.LongestName, f.LongestContent = int(name), int(content)
 }
 
+// Compact returns v without the entries that later ones replace, in a new body.
+func (f *Folder) Compact(t Type, v Value) Value {
+	f.Fold(t, v)
+	return f.rebuild(nil, t, v)
+}
+
+// rebuild gives v a body of Entries, appended to body.
+func (f *Folder) rebuild(body []byte, t Type, v Value) Value {
+	for _, e := range f.Entries {
+		if body = AppendElement(body, f.Name(e)); t.Paired() {
+			body = AppendElement(body, f.Content(e))
+		}
+	}
+	v.Body, v.Len = body, len(f.Entries)
+	return v
+}
+
 func (f *Folder) split(paired bool, v Value) {
 	f.body = v.Body
 	f.Entries = slices.Grow(f.Entries[:0], v.Len)[:v.Len]
