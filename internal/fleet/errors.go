@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 
 	"shardload/internal/fault"
 	"shardload/internal/resp"
@@ -33,8 +34,14 @@ func Permanent(err error) bool {
 	return marked || errors.Is(err, resp.ErrProtocol) || tlsAlert(err) || fault.Status(err) == fault.StatusUsage
 }
 
-// errHungUp marks a connection that the other side closed or reset.
-var errHungUp = errors.New("closed the connection")
+var (
+	errHungUp      = errors.New("closed the connection") // or reset it
+	errUnreachable = errors.New("cannot connect")
+	errPlainHangUp = errors.New("if it uses TLS, write rediss://")
+)
+
+// Unreachable reports whether no connection could be made at all.
+func Unreachable(err error) bool { return errors.Is(err, errUnreachable) }
 
 // tlsAlert reports whether the server ended the TLS session with a reason.
 // Under TLS 1.3 its verdict on our certificate comes only with the first read.
@@ -47,13 +54,16 @@ func connectError(ctx context.Context, addr string, err error) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return ctx.Err()
 	}
+	if errors.Is(err, syscall.ECONNRESET) { // so soon after the handshake that connect reports it
+		return fmt.Errorf("%s %w without an answer", addr, errHungUp)
+	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok {
 		err = failure.Err // without the address again
 	}
 	if failure, ok := errors.AsType[*os.SyscallError](err); ok {
 		err = failure.Err
 	}
-	return fmt.Errorf("cannot connect to %s: %w", addr, err)
+	return fmt.Errorf("%w to %s: %w", errUnreachable, addr, err)
 }
 
 func handshakeError(ctx context.Context, addr string, err error) error {
@@ -91,7 +101,7 @@ func streamError(ctx context.Context, addr string, secure bool, err error) error
 	case secure:
 		return fmt.Errorf("%s %w without an answer", addr, errHungUp)
 	}
-	return fmt.Errorf("%s %w without an answer (if it uses TLS, write rediss://)", addr, errHungUp)
+	return fmt.Errorf("%s %w without an answer (%w)", addr, errHungUp, errPlainHangUp)
 }
 
 // denied reports whether reply says that a command is missing or not allowed, and will stay so.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -37,6 +38,7 @@ type Options struct {
 	PasswordFile string
 	TLS          TLSOptions
 	Overrides    Overrides
+	RetryFor     time.Duration // how long Open waits out a fault that may pass
 }
 
 // Layout is who served which keys at one moment. It never changes.
@@ -80,31 +82,34 @@ type Fleet struct {
 
 // Open discovers the target in one round trip. A shards file is only read: its servers are first
 // contacted when they are needed, as is the master that sentinels name.
-// An error that is not Permanent may pass.
 func Open(ctx context.Context, options Options) (*Fleet, error) {
 	f := &Fleet{options: options, clients: map[clientKey]*redis.Client{}}
 	err := f.configure()
+	if err == nil {
+		err = waitOut(ctx, options.RetryFor, f.open)
+	}
 	if err != nil {
 		return nil, err
 	}
+	return f, nil
+}
+
+func (f *Fleet) open(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	var layout *Layout
 	switch {
-	case options.ShardsFile != "":
+	case f.options.ShardsFile != "":
 		f.kind = Sharded
 		layout, err = f.openShards()
-	case options.Sentinel != "":
+	case f.options.Sentinel != "":
 		f.kind = Sentinel
-		layout, err = f.openSentinel(ctx)
+		layout, err = f.askSentinels(ctx)
 	default:
 		f.kind, layout, err = f.discover(ctx)
 	}
-	if err != nil {
-		return nil, err
-	}
 	f.layout.Store(layout)
-	return f, nil
+	return err
 }
 
 // configure checks the options and reads the files that they name.
@@ -129,7 +134,9 @@ func (f *Fleet) configure() (err error) {
 			return fault.Usagef("--redis: %w", err)
 		}
 	}
-	f.login = f.withFlags(f.login)
+	if f.login = f.withFlags(f.login); o.Sentinel != "" {
+		f.splitLogin()
+	}
 	return nil
 }
 

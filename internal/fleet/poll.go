@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -67,7 +68,8 @@ func mostTelling(failures []error) error {
 		}
 	}
 	if len(failures) > 1 {
-		return fmt.Errorf("none of %d servers answered: %w", len(failures), failures[0])
+		alive := max(slices.IndexFunc(failures, mayPass), 0)
+		return fmt.Errorf("none of %d servers answered: %w", len(failures), failures[alive])
 	}
 	return failures[0]
 }

@@ -24,13 +24,12 @@ type sentinelView struct {
 	login login // what it let us in with
 }
 
-// openSentinel gives the URL's password to the sentinels and the file's to the masters.
+// splitLogin gives the URL's password to the sentinels and the file's to the masters.
 // Where there is only one, it serves for both.
-func (f *Fleet) openSentinel(ctx context.Context) (*Layout, error) {
+func (f *Fleet) splitLogin() {
 	f.sentinelLogin = f.login
 	f.sentinelLogin.db = 0
 	f.login.password = cmp.Or(f.password, f.login.password)
-	return f.askSentinels(ctx)
 }
 
 // askSentinels asks all of them, since only the one that leads a failover reports it.

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"time"
 
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
@@ -27,12 +28,20 @@ type TargetFlags struct {
 	ZSetMaxListpackEntries *int `name:"zset-max-listpack-entries" placeholder:"N" help:"Likewise (128)."`
 	ZSetMaxListpackValue   *int `name:"zset-max-listpack-value" placeholder:"BYTES" help:"Likewise (64)."`
 	ListMaxListpackSize    *int `name:"list-max-listpack-size" placeholder:"N" help:"Likewise (-2)."`
+
+	retryFor time.Duration
+}
+
+// AfterApply is called by the parser. It lets Target.Open wait for as long as --retry-for says.
+func (f *Flags) AfterApply() error {
+	f.Target.retryFor = f.Care.RetryFor.Duration
+	return nil
 }
 
 // Given reports whether the flags name a target.
 func (f TargetFlags) Given() bool { return f.Redis != "" || f.Shards != "" || f.Sentinel != "" }
 
-// Open discovers the target. Naming none is a usage error.
+// Open discovers the target, and waits out a failover or a full server. Naming none is a usage error.
 func (f TargetFlags) Open(ctx context.Context) (*fleet.Fleet, error) {
 	for _, limit := range []*int{
 		f.HashMaxListpackEntries, f.HashMaxListpackValue, f.SetMaxListpackEntries, f.SetMaxListpackValue,
@@ -43,7 +52,7 @@ func (f TargetFlags) Open(ctx context.Context) (*fleet.Fleet, error) {
 		}
 	}
 	return fleet.Open(ctx, fleet.Options{
-		Redis: f.Redis, Sentinel: f.Sentinel, ShardsFile: f.Shards, PasswordFile: f.PasswordFile,
+		Redis: f.Redis, Sentinel: f.Sentinel, ShardsFile: f.Shards, PasswordFile: f.PasswordFile, RetryFor: f.retryFor,
 		TLS: fleet.TLSOptions{CA: f.TLSCA, Cert: f.TLSCert, Key: f.TLSKey, ServerName: f.TLSServerName},
 		Overrides: fleet.Overrides{
 			HashEntries: f.HashMaxListpackEntries, HashValue: f.HashMaxListpackValue,

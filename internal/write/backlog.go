@@ -18,17 +18,18 @@ type backlog struct {
 	values value.Batch
 	asked  map[string]string // key to the node that is importing its slot
 	single bool              // some slot is moving
+	resent int64             // how many of the values have been sent before
 }
 
 // troubles sums up why lanes ended.
 type troubles struct {
-	worst error
-	since time.Time // when a troubled master last made progress
+	worst  error
+	silent time.Duration // the longest that a master had kept us waiting
 }
 
 // salvage takes what is unconfirmed from the lanes that have ended. The caller holds w.mu.
 func (w *Writer) salvage() (todo backlog, t troubles) {
-	todo.asked, t.since = map[string]string{}, time.Now()
+	todo.asked = map[string]string{}
 	for addr, l := range w.lanes {
 		if !l.ended {
 			continue
@@ -36,9 +37,7 @@ func (w *Writer) salvage() (todo backlog, t troubles) {
 		if err := l.trouble(); t.worst == nil || isFinal(err) || !isFinal(t.worst) && w.patience(err) < w.patience(t.worst) {
 			t.worst = err
 		}
-		if l.heard.Before(t.since) && (len(l.flight) > 0 || !l.ready) {
-			t.since = l.heard
-		}
+		t.silent = max(t.silent, l.silent)
 		// It may have restarted since its last word, and lost what it had confirmed.
 		l.m.awaited = l.m.awaited || l.m.history.wrote
 		todo.take(l)
@@ -72,7 +71,7 @@ func (todo *backlog) take(l *lane) {
 			}
 			redo[string(v.Key)] = true
 			todo.values.Append(v)
-			w.totals.Resent++
+			todo.resent++
 		}
 		todo.single = todo.single || b.care.Single
 	}
@@ -92,6 +91,7 @@ func (w *Writer) dispatch(todo *backlog) {
 			w.open[shard] = nil
 		}
 	}
+	w.totals.Resent += todo.resent
 	type destination struct {
 		addr   string
 		asking bool
@@ -118,20 +118,31 @@ func (w *Writer) dispatch(todo *backlog) {
 	}
 }
 
-// sweep frees the staging keys of tries that failed. One that it misses expires by itself.
+// sweep frees the staging keys of tries that failed. One that it cannot reach, as in a moving slot,
+// is left for the next sweep, and at worst expires.
 func (w *Writer) sweep(ctx context.Context) {
-	unlinks := map[string][][]string{}
+	byMaster := map[string][]stagedKey{}
 	for _, staged := range w.abandoned {
 		addr := w.layout.Shards[w.layout.Router.Shard([]byte(staged.key))].Master
-		unlinks[addr] = append(unlinks[addr], []string{"UNLINK", staged.name})
+		byMaster[addr] = append(byMaster[addr], staged)
 	}
 	w.abandoned = nil
 	ctx, cancel := context.WithTimeout(ctx, haltGrace)
 	defer cancel()
-	for addr, commands := range unlinks {
+	for addr, keys := range byMaster {
+		var unlinks [][]string
+		for _, staged := range keys {
+			unlinks = append(unlinks, []string{"UNLINK", staged.name})
+		}
+		var replies []resp.Reply
 		if conn, err := w.fleet.Dial(ctx, addr); err == nil {
-			_, _ = conn.Do(ctx, commands...)
+			replies, _ = conn.Do(ctx, unlinks...)
 			_ = conn.Close()
+		}
+		for i, staged := range keys {
+			if i >= len(replies) || passes(replies[i].Err) {
+				w.abandoned = append(w.abandoned, staged)
+			}
 		}
 	}
 }

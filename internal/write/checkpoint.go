@@ -11,12 +11,14 @@ import (
 
 const (
 	waitTimeout   = 500 * time.Millisecond // of one WAIT
+	nudgeTimeout  = 10 * time.Millisecond
 	checkInterval = 250 * time.Millisecond
 )
 
 // checkpoint is a few commands in the data stream, which ask about all that went before them:
 // WAIT for the replicas, INFO for the master's state, and PUBSUB NUMSUB for the number of writers.
-// WAIT counts only on the socket that wrote.
+// WAIT counts only on the socket that wrote. Nothing is confirmed but by a checkpoint, so the
+// master's history always covers what has been released.
 type checkpoint struct {
 	replicas int   // that WAIT asks for; 0 sends none
 	memory   int64 // checks.memory when it was sent
@@ -26,17 +28,22 @@ type checkpoint struct {
 type checks struct {
 	pending  int
 	askedAt  int64 // position of the last one sent
-	passedAt int64 // position of the last one that confirmed all before it
 	forced   bool  // one must be sent, even if nothing was written since the last
+	behind   bool  // the replicas did not pass the last one
+	nudge    bool  // the next must make the replicas report their offsets
 	asked    time.Time
 	answered time.Time
 	info     fleet.Info // the latest
+
+	// inherited is the master's offset when the lane began. A replay that changes nothing gives WAIT
+	// nothing to wait for, while the write that it repeats may have reached no replica yet.
+	inherited int64
 
 	memory     int64 // estimate of what all requests so far add to the master
 	memorySeen int64 // the part of it that info includes
 }
 
-func (c *checks) due(sent int64) bool { return c.forced || c.passedAt < sent }
+func (l *lane) checkDue() bool { return l.checks.forced || l.checks.behind || l.confirmed < l.sent }
 
 // mayAsk reports whether a checkpoint would tell more than those on their way.
 func (c *checks) mayAsk(sent int64) bool { return c.pending == 0 || c.askedAt < sent }
@@ -50,7 +57,11 @@ func (l *lane) checkpoint() {
 	check := &checkpoint{replicas: l.m.replicas, memory: l.checks.memory}
 	var wire []byte
 	if check.replicas > 0 {
-		wire = resp.AppendCommand(wire, "WAIT", strconv.Itoa(check.replicas), strconv.FormatInt(waitTimeout.Milliseconds(), 10))
+		replicas, timeout := check.replicas, waitTimeout
+		if l.checks.nudge { // only a WAIT that blocks asks them
+			replicas, timeout = replicas+1, nudgeTimeout
+		}
+		wire = resp.AppendCommand(wire, "WAIT", strconv.Itoa(replicas), strconv.FormatInt(timeout.Milliseconds(), 10))
 	}
 	if l.m.hasInfo {
 		wire = resp.AppendCommand(wire, "INFO")
@@ -58,11 +69,11 @@ func (l *lane) checkpoint() {
 	if l.m.countsWriters {
 		wire = resp.AppendCommand(wire, "PUBSUB", "NUMSUB", writersChannel)
 	}
-	if l.checks.passedAt == l.checks.askedAt {
+	if l.confirmed == l.checks.askedAt && !l.checks.behind {
 		l.pace.progress = time.Now() // until now the replicas owed us nothing
 	}
 	l.checks.pending++
-	l.checks.askedAt, l.checks.asked, l.checks.forced = l.sent, time.Now(), false
+	l.checks.askedAt, l.checks.asked, l.checks.forced, l.checks.nudge = l.sent, time.Now(), false, false
 	l.transmit(frame{check: check, end: l.sent}, wire)
 }
 
@@ -107,17 +118,23 @@ func (l *lane) confirm(f frame, acknowledged int, info fleet.Info) error {
 	case m.hasWait && len(offsets) > m.replicas:
 		m.replicas, m.expected = len(offsets), len(offsets)
 	}
-	if acknowledged < m.replicas {
+	// The master's own offset may count later writes of others, which no replica need have.
+	reached := info.Offset
+	if m.replicas > 0 && m.hasInfo {
+		reached = offsets[m.replicas-1]
+	}
+	if reached > l.pace.reached {
+		l.pace.reached, l.pace.progress = reached, time.Now()
+	}
+	l.checks.behind = f.end > 0 && (acknowledged < m.replicas || reached < l.checks.inherited)
+	if l.checks.behind {
+		l.checks.nudge = acknowledged >= m.replicas
 		return l.awaitReplicas(l.pace.progress, "have not confirmed a write")
 	}
-	l.confirmed, l.checks.passedAt, l.pace.progress = max(l.confirmed, f.end), f.end, time.Now()
-	if h := &m.history; f.end > 0 {
-		h.wrote, h.alone = true, m.replicas == 0
-		if m.replicas > 0 && m.hasInfo {
-			// The master's own offset may count later writes of others, which no replica need have.
-			h.replID, h.offset = info.ReplID, offsets[m.replicas-1]
-		}
+	if f.end > l.confirmed {
+		m.history.record(info.ReplID, reached, m.replicas)
 	}
+	l.confirmed, l.pace.progress = f.end, time.Now()
 	l.resize()
 	return nil
 }

@@ -3,6 +3,7 @@ package write
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 	"time"
@@ -52,6 +53,9 @@ func passes(reply resp.Error) bool {
 
 // patience is how long trouble of this kind is retried. A full server seldom gets better by waiting.
 func (w *Writer) patience(err error) time.Duration {
+	if w.starting && w.fleet.Kind() == fleet.Sharded && fleet.Unreachable(err) {
+		return 0 // a wrong address, most likely, and nobody will name another
+	}
 	switch replyCode(err) {
 	case "OOM", "MISCONF":
 		return min(w.opts.RetryFor, 2*time.Second)
@@ -73,6 +77,8 @@ func (l *lane) refusal(key []byte, reply resp.Error) error {
 	switch reply.Code() {
 	case "OOM":
 		err = fmt.Errorf("%s is out of memory: %w (raise maxmemory, add shards or load less)", l.m.addr, reply)
+	case "MOVED", "ASK", "TRYAGAIN":
+		err = fmt.Errorf("%s cannot take key %s while its slot is moving: %w", l.m.addr, fault.Quote(key), reply)
 	case "NOPERM":
 		err = fmt.Errorf("%s refused key %s: %w (docs/reliability.md has the least ACL that works)", l.m.addr, fault.Quote(key), reply)
 	default:
@@ -98,6 +104,9 @@ func innermost(reply resp.Error) resp.Error {
 func (l *lane) socketError(err error) error {
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("%s stopped answering", l.m.addr)
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && !fleet.Permanent(err) {
+		err = failure.Err // without the addresses again
 	}
 	return fmt.Errorf("lost the connection to %s: %w", l.m.addr, err)
 }

@@ -13,9 +13,13 @@ type history struct {
 	wrote  bool   // something has been confirmed
 	addr   string // where
 	runID  string
-	replID string // set once a replica has confirmed; another process can then hold the writes
-	offset int64  // in that replication stream, at or after the last confirmed write
-	alone  bool   // the last confirmed writes reached no replica that we know of
+	replID string // of the replication stream, by which another process can show that it holds the writes
+	offset int64  // in that stream, at or after the last confirmed write; 0 if there was no stream
+	alone  bool   // no replica confirmed them, and the first to attach may change replID
+}
+
+func (h *history) record(replID string, offset int64, replicas int) {
+	h.wrote, h.replID, h.offset, h.alone = true, replID, offset, replicas == 0
 }
 
 // resume checks that the server behind info is a master that holds all that was confirmed.
@@ -26,18 +30,24 @@ func (h *history) resume(addr string, info fleet.Info) error {
 	inherited := info.ReplID == h.replID && info.Offset >= h.offset || info.ReplID2 == h.replID && info.Offset2 > h.offset
 	switch same := info.RunID == h.runID; {
 	case !h.wrote || h.runID == "":
-	case same && (h.replID == "" || h.alone || inherited):
-	case h.replID != "" && !h.alone && inherited:
+	case same && (h.alone || h.offset == 0):
+		if !inherited {
+			h.offset = info.Offset // a new stream starts from all that the master holds
+		}
+	case inherited && h.offset > 0:
 	case addr == h.addr && !same:
-		return finalf("%s restarted, and writes that it had confirmed may be gone (run the load again)", addr)
+		return restarted(addr)
+	case same:
+		return finalf("%s has been a replica meanwhile, and may lack writes that it had confirmed (run the load again)", addr)
 	default:
 		return finalf("%s took over from %s, but may lack writes that were confirmed there (run the load again)", addr, h.addr)
 	}
-	h.addr, h.runID = addr, info.RunID
-	if h.replID != "" {
-		h.replID = info.ReplID
-	}
+	h.addr, h.runID, h.replID = addr, info.RunID, info.ReplID
 	return nil
+}
+
+func restarted(addr string) error {
+	return finalf("%s restarted, and writes that it had confirmed may be gone (run the load again)", addr)
 }
 
 // bequeath passes the history of each master that has left the layout to the one that took its

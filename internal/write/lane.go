@@ -30,7 +30,8 @@ type lane struct {
 	confirmed int64 // position up to which the master and its replicas have answered
 	checks    checks
 	pace      pace
-	heard     time.Time // when the master last showed life while we waited for it
+	heard     time.Time     // when the master last showed life while we waited for it
+	silent    time.Duration // how long it had kept us waiting when the lane failed
 
 	ready    bool  // connected, and the master has been examined
 	draining bool  // nothing more will be queued for now
@@ -78,7 +79,7 @@ func (l *lane) trouble() error {
 
 // idle reports whether all that the lane was given is confirmed and checked.
 func (l *lane) idle() bool {
-	return l.ready && l.trouble() == nil && len(l.queue)+len(l.held)+len(l.flight) == 0 && !l.checks.due(l.sent)
+	return l.ready && l.trouble() == nil && len(l.queue)+len(l.held)+len(l.flight) == 0 && !l.checkDue()
 }
 
 func (l *lane) refuse(err error) {
@@ -95,6 +96,9 @@ func (l *lane) refuse(err error) {
 func (l *lane) fail(err error) {
 	if l.failed == nil {
 		l.failed = err
+		if len(l.flight) > 0 || !l.ready {
+			l.silent = time.Since(l.heard)
+		}
 		if l.conn != nil {
 			_ = l.conn.Close()
 		}
@@ -135,7 +139,7 @@ func (l *lane) run() {
 
 // confirmRest sees the writes that went through confirmed, so that they need not be sent again.
 func (l *lane) confirmRest() {
-	if l.failed == nil && l.sent > l.confirmed && l.m.replicas > 0 {
+	if l.failed == nil && l.sent > l.confirmed {
 		l.checkpoint()
 	}
 	for l.failed == nil && len(l.flight) > 0 {

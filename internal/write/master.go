@@ -176,6 +176,8 @@ func (l *lane) examine(g greeting, sameProcess bool) error {
 		if !sameProcess {
 			m.evictions, m.probed, m.clientID = g.info.EvictedKeys, false, 0
 		}
+	} else if m.history.wrote && 0 < g.clientID && g.clientID <= m.clientID { // one process only counts up
+		return restarted(m.addr)
 	}
 	if g.hasInfo || g.hasWait {
 		if err := l.checkReplicas(g.online); err != nil {
@@ -191,7 +193,8 @@ func (l *lane) examine(g greeting, sameProcess bool) error {
 		m.replicas = g.online
 	}
 	l.noteUnchecked(g)
-	l.checks.info, l.checks.answered, l.checks.asked = g.info, time.Now(), time.Now()
+	// The first checkpoint is overdue at once, so that even a connection that soon breaks makes progress.
+	l.checks.info, l.checks.answered, l.checks.inherited = g.info, time.Now(), g.info.Offset
 	l.pace = pace{roundTrip: g.roundTrip}
 	l.resize()
 	return l.checkEvictions(g.info)

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"math/bits"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -34,7 +35,7 @@ func (l *lane) fitsMemory(need int64) (bool, error) {
 	if unseen := c.memory - c.memorySeen; unseen > 0 {
 		return unseen+need <= (room-tableGrowth*info.Keys())/(2*writers), nil
 	}
-	if need+(writers-1)*min(need, 8*batchBytes) <= room {
+	if need += (writers - 1) * min(need, 8*batchBytes); need <= room && !growthOverfills(info, need, writers) {
 		return true, nil
 	}
 	if info.MaxMemory == 0 {
@@ -43,6 +44,20 @@ func (l *lane) fitsMemory(need int64) (bool, error) {
 	}
 	return false, finalf("%s uses %s of its maxmemory of %s, and under %s more would evict other keys "+
 		"(raise maxmemory, add shards, or give --allow-eviction)", l.m.addr, size(info.UsedMemory), size(info.MaxMemory), info.Policy)
+}
+
+// growthOverfills reports whether the next requests could double the table of keys, or that and the
+// table of TTLs, when this just fits and so leaves too little for the rest of them.
+func growthOverfills(info fleet.Info, need, writers int64) bool {
+	keys := info.Keys()
+	buckets := int64(1) << bits.Len64(uint64(max(keys, 1)-1))
+	if keys+writers*mostBatchKeys <= buckets {
+		return false
+	}
+	room, _ := info.Room()
+	reserve := max(info.MaxMemory-info.Capacity(), 0)
+	overfills := func(growth int64) bool { return room-need < growth && growth <= room+reserve }
+	return overfills(16*buckets) || overfills(32*buckets)
 }
 
 func (l *lane) checkEvictions(info fleet.Info) error {

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"strconv"
 	"time"
 
 	"shardload/internal/encode"
@@ -19,7 +18,8 @@ type pace struct {
 	roundTrip     time.Duration
 	restUntil     time.Time // the master has been slow
 	nextKey       time.Time // under --max-rate
-	progress      time.Time // when the replicas last kept up
+	progress      time.Time // when the replicas last kept up, or moved on
+	reached       int64     // the offset of the slowest by then
 }
 
 const (
@@ -34,18 +34,19 @@ func (l *lane) resize() {
 	p, m := &l.pace, l.m
 	inTransit := int64(p.roundTrip.Seconds() * fastLink)
 	most := min(mostWindow, max(allWindows/int64(len(l.w.fleet.Layout().Shards)), 2*firstWindow))
-	if m.replicas == 0 {
-		p.window = min(most, max(inTransit, 1<<20))
-		p.ahead = p.window
-		return
-	}
-	if limit := m.settings.ReplicaBufferLimit; limit > 0 {
+	if limit := m.settings.ReplicaBufferLimit; limit > 0 && m.replicas+len(l.checks.info.Replicas) > 0 {
 		most = min(most, limit/4/int64(m.writers))
+	}
+	if m.replicas == 0 {
+		most = min(most, max(inTransit, 1<<20))
 	}
 	// Tasks that start together take a moment to see each other, so the window starts small.
 	p.window = max(leastWindow, min(most, max(2*p.window, firstWindow, inTransit/4)))
-	// What arrives while WAIT blocks is then run in one go, and keeps readers waiting.
-	p.ahead = min(p.window, max(inTransit, batchBytes))
+	p.ahead = max(leastWindow, most)
+	if m.replicas > 0 {
+		// What arrives while WAIT blocks is then run in one go, and keeps readers waiting.
+		p.ahead = min(p.window, max(inTransit, batchBytes))
+	}
 }
 
 // admit waits until request may be sent. It releases the lock meanwhile.
@@ -57,17 +58,19 @@ func (l *lane) admit(request *encode.Request) error {
 			continue
 		}
 		fits, err := l.fitsMemory(int64(request.Memory))
-		if err == nil && l.replicasSwamped() {
+		swamped := l.replicasSwamped()
+		if err == nil && swamped {
+			l.checks.nudge = true
 			err = l.awaitReplicas(began, "have been far behind")
 		}
 		switch windowFull := l.sent-l.confirmed >= l.pace.window+l.pace.ahead; {
 		case err != nil:
 			l.refuse(err)
-		case fits && !windowFull && !l.replicasSwamped():
+		case fits && !windowFull && !swamped:
 			return nil
-		case l.checks.pending > 0 || fits && windowFull && l.m.replicas == 0:
+		case l.checks.pending > 0:
 			l.wake.Wait()
-		case l.replicasSwamped() && time.Since(l.checks.answered) < checkInterval/5:
+		case swamped && time.Since(l.checks.answered) < checkInterval/5:
 			l.sleep(checkInterval / 5)
 		default:
 			l.checkpoint()
@@ -79,12 +82,18 @@ func (l *lane) admit(request *encode.Request) error {
 // replicasSwamped reports whether the master holds so much for its replicas that more could cost a
 // full resync. Windows do not cover a replica that is still syncing, nor what other clients write.
 func (l *lane) replicasSwamped() bool {
-	limit := l.m.settings.ReplicaBufferLimit
-	if limit == 0 || len(l.checks.info.Replicas) == 0 {
-		return false
+	info, limit := &l.checks.info, l.m.settings.ReplicaBufferLimit
+	var lag int64
+	for _, replica := range info.Replicas {
+		lag = max(lag, info.Offset-replica.Offset)
 	}
-	held, _ := strconv.ParseInt(l.checks.info.Fields["mem_clients_slaves"], 10, 64)
-	return held > limit*5/8
+	// The windows of all tasks make half the limit. Without WAIT, that comes on top of what INFO shows.
+	allowed := limit * 5 / 8
+	if len(info.Replicas) > l.m.replicas {
+		allowed = limit * 3 / 8
+	}
+	// Both figures err upward: the lag by being up to a second old, the buffers by the backlog.
+	return limit > 0 && min(lag, info.ReplicaBuffers) > allowed
 }
 
 // schedule books the request's keys against this task's part of --max-rate, and says when it may go.

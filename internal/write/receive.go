@@ -66,10 +66,6 @@ func (l *lane) receiveSteps(f frame) error {
 	if answered > 0 {
 		b.answered, b.answeredAt = answered, f.end
 	}
-	if l.m.replicas == 0 {
-		l.confirmed = f.end
-		l.m.history.wrote, l.m.history.alone = true, true
-	}
 	if err != nil {
 		return l.socketError(err)
 	}

@@ -15,11 +15,7 @@ func (l *lane) sendAll() error {
 	for l.trouble() == nil {
 		switch {
 		case len(l.queue) == 0:
-			if l.draining && l.checks.due(l.sent) && l.checks.mayAsk(l.sent) {
-				l.checkpoint()
-			} else {
-				l.wake.Wait()
-			}
+			l.rest()
 		case !l.m.probed:
 			l.probe(l.queue[0].At(0).Key)
 		default:
@@ -44,6 +40,18 @@ func (l *lane) sendAll() error {
 		}
 	}
 	return l.trouble()
+}
+
+// rest waits for a batch, and meanwhile has the earlier ones confirmed. It releases the lock.
+func (l *lane) rest() {
+	switch {
+	case !l.checkDue() || !l.checks.mayAsk(l.sent):
+		l.wake.Wait()
+	case l.draining || l.checks.overdue(l.sent, l.pace.window):
+		l.checkpoint()
+	default:
+		l.sleep(checkInterval)
+	}
 }
 
 // output takes the encoder's requests for one batch. Its methods take the lock themselves.

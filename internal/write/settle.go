@@ -18,11 +18,13 @@ func (w *Writer) settle(verify bool) error {
 		w.mu.Lock()
 		w.dispatch(&todo)
 		w.drain(verify)
-		before := w.totals.Keys
 		var t troubles
 		todo, t = w.salvage()
-		progressed := w.totals.Keys > min(before, retry.keys)
-		retry.keys = w.totals.Keys
+		if t.worst == nil || w.totals.Keys > retry.keys || retry.since.IsZero() {
+			// The spell starts now, however long ago the lane failed: nothing was tried while input was awaited.
+			retry = retries{since: time.Now().Add(-t.silent), keys: w.totals.Keys}
+		}
+		retry.cause = t.worst
 		w.mu.Unlock()
 		switch {
 		case w.ctx.Err() != nil:
@@ -33,7 +35,6 @@ func (w *Writer) settle(verify bool) error {
 			w.sweep(w.ctx)
 			return nil
 		case t.worst != nil:
-			retry.note(t, progressed)
 			if err := w.backOff(&retry); err != nil {
 				return err
 			}
@@ -87,12 +88,6 @@ type retries struct {
 	keys  int64     // confirmed by then
 }
 
-func (r *retries) note(t troubles, progressed bool) {
-	if r.cause = t.worst; progressed || r.since.IsZero() {
-		r.since, r.tries = t.since, 0
-	}
-}
-
 // backOff pauses before the next try, or says that there will be none.
 func (w *Writer) backOff(r *retries) error {
 	waited, patience := time.Since(r.since), w.patience(r.cause)
@@ -100,7 +95,7 @@ func (w *Writer) backOff(r *retries) error {
 		if patience != w.opts.RetryFor {
 			return r.cause
 		}
-		return fmt.Errorf("gave up after %v: %w (--retry-for waits longer)", waited.Round(100*time.Millisecond), r.cause)
+		return fleet.GaveUp(waited, r.cause)
 	}
 	pause := min(time.Millisecond<<min(r.tries, 9)-time.Millisecond, patience-waited)
 	r.tries++
@@ -121,8 +116,6 @@ func (w *Writer) relearn(r *retries, cause error) (changed bool, err error) {
 		}
 		if r.cause = err; cause != nil {
 			r.cause = fmt.Errorf("%w; then: %v", cause, err) //nolint:errorlint // the first decides the patience
-		} else if r.since.IsZero() {
-			r.since = time.Now()
 		}
 		if err := w.backOff(r); err != nil {
 			return false, err

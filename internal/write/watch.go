@@ -65,11 +65,15 @@ func (l *lane) watch(w *watcher) {
 		}
 		began := time.Now()
 		_, err := w.conn.Do(context.Background(), []string{"PING"})
+		took := time.Since(began)
 		l.w.mu.Lock()
-		excess := time.Since(began) - l.pace.roundTrip
-		if err != nil {
+		excess := took - l.pace.roundTrip
+		switch {
+		case err != nil:
 			l.refuse(l.socketError(err)) // other tasks no longer count us
-		} else if wasSlow && excess > slowAnswer { // once may be our own machine's hiccup
+		case excess < 0: // the master was busy when it greeted us
+			l.pace.roundTrip = took
+		case wasSlow && excess > slowAnswer: // once may be our own machine's hiccup
 			l.pace.restUntil = time.Now().Add(min(4*excess, time.Second))
 		}
 		l.w.mu.Unlock()

@@ -34,7 +34,7 @@ type Options struct {
 	// RetryFor bounds how long a fault may keep the load from any progress.
 	RetryFor time.Duration
 	// MinReplicas is the fewest online replicas that a master must have.
-	// If nil, that is one where a shards file lists replicas, and otherwise none.
+	// If nil, a shard whose file entry lists replicas must have one at the start.
 	MinReplicas *int
 	// MaxRate caps the keys a second of all tasks together. 0 is no cap.
 	MaxRate float64
@@ -55,9 +55,7 @@ type Totals struct {
 	Unchecked []string
 }
 
-const (
-	batchBytes = 64 << 10
-)
+const batchBytes, mostBatchKeys = 64 << 10, 2048
 
 // Writer writes one stream of values.
 type Writer struct {
@@ -72,6 +70,7 @@ type Writer struct {
 	cells     *cells
 	open      []*batch // by shard
 	batchKeys int
+	starting  bool // in Connect
 	abandoned []stagedKey
 	running   sync.WaitGroup
 
@@ -104,7 +103,7 @@ func New(ctx context.Context, f *fleet.Fleet, opts Options) *Writer {
 
 func (w *Writer) adopt(layout *fleet.Layout) {
 	w.layout, w.open = layout, make([]*batch, len(layout.Shards))
-	w.batchKeys = batchBytes / 32
+	w.batchKeys = mostBatchKeys
 	if rate := w.opts.MaxRate / float64(len(layout.Shards)); rate > 0 {
 		w.batchKeys = int(min(float64(w.batchKeys), 1+rate/50)) // no bursts
 	}
@@ -117,6 +116,8 @@ func (w *Writer) Connect() error {
 		w.master(shard.Master).awaited = true
 	}
 	w.mu.Unlock()
+	w.starting = true
+	defer func() { w.starting = false }()
 	return w.settle(false)
 }
 
