@@ -40,6 +40,9 @@ func (w *Writer) salvage() (todo backlog, t troubles) {
 		t.silent = max(t.silent, l.silent)
 		// It may have restarted since its last word, and lost what it had confirmed.
 		l.m.awaited = l.m.awaited || l.m.history.wrote
+		if l.sent > 0 {
+			l.m.fragile = l.confirmed < firstWindow
+		}
 		todo.take(l)
 		delete(w.lanes, addr)
 	}

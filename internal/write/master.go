@@ -24,6 +24,7 @@ type master struct {
 
 	met       bool // it has been examined before
 	awaited   bool // it must be examined before the load goes on, even with nothing to write
+	fragile   bool // its last connection confirmed next to nothing
 	clientID  int64
 	history   history
 	evictions int64 // before we came

@@ -15,7 +15,9 @@ func (l *lane) sendAll() error {
 	for l.trouble() == nil {
 		switch {
 		case len(l.queue) == 0:
-			l.rest()
+			l.rest(l.draining)
+		case l.m.fragile && l.confirmed == 0 && l.sent > 0:
+			l.rest(true) // running ahead would only break this connection too before its first checkpoint
 		case !l.m.probed:
 			l.probe(l.queue[0].At(0).Key)
 		default:
@@ -43,11 +45,11 @@ func (l *lane) sendAll() error {
 }
 
 // rest waits for a batch, and meanwhile has the earlier ones confirmed. It releases the lock.
-func (l *lane) rest() {
+func (l *lane) rest(hurry bool) {
 	switch {
 	case !l.checkDue() || !l.checks.mayAsk(l.sent):
 		l.wake.Wait()
-	case l.draining || l.checks.overdue(l.sent, l.pace.window):
+	case hurry || l.checks.overdue(l.sent, l.pace.window):
 		l.checkpoint()
 	default:
 		l.sleep(checkInterval)
