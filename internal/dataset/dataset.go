@@ -59,20 +59,22 @@ type Record struct {
 	State  State `json:"state"`
 	Serial int64 `json:"serial"` // orders versions by when they were begun, and is never used twice
 
+	Job        bool   `json:"job,omitempty"` // begun for tasks that come later, not by the process that loads it
+	ExpectRows *int64 `json:"expect_rows,omitempty"`
+
 	Begun     int64 `json:"begun"`
-	Reserved  int64 `json:"reserved,omitempty"`  // until when it is kept for a job that has not published it
 	Published int64 `json:"published,omitempty"` // when it first became current
-	Left      int64 `json:"left,omitempty"`      // when it last ceased to be current, or was retired
+	Left      int64 `json:"left,omitempty"`      // when it last ceased to be current
 
 	Size
 }
 
 // Size is what a version held when it was published.
 type Size struct {
-	Rows    int64   `json:"rows,omitempty"`
-	Keys    int64   `json:"keys,omitempty"`    // users' keys, also if packed
-	Entries int64   `json:"entries,omitempty"` // in all collections
-	Bytes   []int64 `json:"bytes,omitempty"`   // memory on each shard, estimated from a sample
+	Rows    int64 `json:"rows,omitempty"`
+	Keys    int64 `json:"keys,omitempty"`    // users' keys, also if packed
+	Entries int64 `json:"entries,omitempty"` // in all collections
+	Bytes   int64 `json:"bytes,omitempty"`   // of memory on all masters, estimated from a sample
 }
 
 // Version is one version of a dataset.
