@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"shardload/internal/group"
@@ -15,38 +16,76 @@ import (
 type loadCommand struct {
 	Paths []string `arg:"" name:"file" help:"Files and folders to read, or - for stdin."`
 	JSON  bool     `name:"json" help:"Print the receipt as JSON."`
+	pruneFlags
+	beginFlags
+	publishFlags
 }
 
 func (loadCommand) Help() string {
 	return `All input is read and checked before the first write.
+With --dataset, the rows become a new version, which is published once it is whole.
 
 Examples:
 
     loader load --redis 127.0.0.1:6379 --type hash --key id --prefix user: users.csv
     loader load --redis 127.0.0.1:7000 --type zset --key user --score ctr --value item --ttl 36h output/
+    loader load --redis 127.0.0.1:7000 --dataset ctr --layout packed output/
     hdfs dfs -cat 'recs/part-*' | loader load --redis 127.0.0.1:7000 --type list -`
 }
 
 func (c *loadCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
 	job.HoldMemoryTight()
-	load, err := flags.NewLoad(console)
-	if err != nil {
-		return err
-	}
 	sources, err := row.Sources(c.Paths, console.In)
 	if err != nil {
 		return err
 	}
+	load, err := flags.NewLoadOf(sources, console)
+	if err != nil {
+		return err
+	}
+	prune, err := c.newPruner(flags, load, sources, c.AllowShrink, console)
+	if err != nil {
+		return err
+	}
+	defer prune.Close()
+	load.KeepOpen, load.AllowShrink = true, c.AllowShrink
 	if err := load.Start(ctx); err != nil {
 		return err
 	}
+	defer load.Close()
+	receipt, err := load.Finish(ctx, c.load(ctx, flags, load, sources, prune, console))
+	if err = cmp.Or(err, c.print(load, receipt, console)); err != nil || load.Switch.To == nil {
+		return err
+	}
+	return c.afterSwitch(ctx, load.Registry, load.Switch, console)
+}
+
+// load makes every check that it can, and then writes.
+func (c *loadCommand) load(ctx context.Context, flags *job.Flags, load *job.Load, sources []row.Source, prune *pruner, console *report.Console) error {
 	spool := flags.Care.NewSpool(flags.Joining())
 	defer spool.Close()
-	if err = gather(ctx, load, sources, spool, console); err == nil {
-		err = writeAll(ctx, load, spool)
+	if err := gather(ctx, load, sources, spool, console); err != nil {
+		return err
 	}
-	receipt, err := load.Finish(ctx, err)
-	return cmp.Or(err, c.print(load, receipt, console))
+	if err := prune.Check(ctx); err != nil {
+		return err
+	}
+	if err := load.CheckRows(); err != nil {
+		return err
+	}
+	if load.BeginsVersion() && load.Registry != nil {
+		if spool.Size() == 0 && !c.AllowShrink {
+			return errors.New("the input is empty, so no version is published (--allow-shrink if that is intended)")
+		}
+		night := night{flags: flags, servers: load.Fleet, registry: load.Registry, console: console}
+		if err := night.prepare(ctx, c.beginFlags, c.Grace.Duration, load.Version.Shape, &load.Input.Totals.Rows); err != nil {
+			return err
+		}
+	}
+	if err := writeAll(ctx, load, spool); err != nil {
+		return err
+	}
+	return prune.Remove(ctx)
 }
 
 // gather reads all sources into spool.

@@ -10,6 +10,7 @@ import (
 
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
+	"shardload/internal/keyspace"
 	"shardload/internal/report"
 	"shardload/internal/row"
 	"shardload/internal/value"
@@ -18,18 +19,43 @@ import (
 // rejectsShown is how many tolerated bad rows get a message of their own.
 const rejectsShown = 10
 
-// Input reads rows as the flags describe them. It needs no server.
+// Input reads rows as the flags describe them, and gives keys and values as they are stored.
 type Input struct {
 	Options row.Options // may be adjusted before Read
 	Totals  row.Totals
 	Bytes   atomic.Int64 // read so far
 
+	space       *keyspace.Space // nil without a dataset
+	ended       bool            // Read has reached the end of the sources
 	rejectsPath string
 	console     *report.Console
 }
 
-// Input checks the flags that describe rows.
+// Input checks the flags that describe rows. It asks a server only for what they cannot tell:
+// how the current version of a dataset is stored, or the buckets where --expect-keys is not given.
 func (f *Flags) Input(console *report.Console) (*Input, error) {
+	live, err := f.prepareDataset(false)
+	if err != nil {
+		return nil, err
+	}
+	in, err := f.rowInput(console)
+	if err != nil || f.Dataset.Name == "" {
+		return in, err
+	}
+	v := live
+	if v == nil && f.shape().Packed() && f.Dataset.ExpectKeys == 0 && f.Target.Given() {
+		v, err = f.askForVersion()
+	} else if v == nil {
+		v, err = f.assumeVersion(f.expectedKeys())
+	}
+	if err != nil {
+		return nil, err
+	}
+	in.storeIn(v.Space)
+	return in, f.checkShape(v)
+}
+
+func (f *Flags) rowInput(console *report.Console) (*Input, error) {
 	in := &Input{Options: f.Rows.Options(), rejectsPath: f.Rows.Rejects, console: console}
 	in.Options.Progress = &in.Bytes
 	f.Writes.adjustRows(&in.Options)
@@ -52,7 +78,23 @@ func (f *Flags) Input(console *report.Console) (*Input, error) {
 }
 
 // Read hands each batch of the sources to emit, in input order, and sets Totals.
-func (in *Input) Read(ctx context.Context, sources []row.Source, emit func(*value.Batch) error) (err error) {
+func (in *Input) Read(ctx context.Context, sources []row.Source, emit func(*value.Batch) error) error {
+	if in.space != nil && (in.space.Packed() || in.space.Compress != "") {
+		emit = (&packer{space: in.space, emit: emit}).pack
+	}
+	err := in.read(ctx, sources, emit)
+	in.ended = err == nil
+	return err
+}
+
+// storeIn makes Read give the keys and values of a version.
+func (in *Input) storeIn(space *keyspace.Space) {
+	if in.space = space; !space.Packed() {
+		in.Options.Prefix = space.KeyPrefix() + space.Prefix
+	}
+}
+
+func (in *Input) read(ctx context.Context, sources []row.Source, emit func(*value.Batch) error) (err error) {
 	if in.rejectsPath == "" {
 		in.Totals, err = row.Read(ctx, sources, in.Options, emit)
 		return err

@@ -5,8 +5,14 @@ import (
 	"context"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
+	"shardload/internal/dataset"
+	"shardload/internal/dataset/registry"
+	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/report"
+	"shardload/internal/row"
 	"shardload/internal/value"
 	"shardload/internal/write"
 )
@@ -21,6 +27,15 @@ type Load struct {
 	Preview *report.Preview // only in a dry run
 	Task    Task            // set before Finish by a reducer that knows its place
 
+	KeepOpen bool // leaves the fleet open after Finish, until Close
+
+	Version     *dataset.Version   // with --dataset, once started
+	Registry    *registry.Registry // likewise, except in a dry run
+	AllowShrink bool               // for a load that begins its version, which Finish publishes
+	Switch      registry.Switch    // what Finish did then
+
+	sources []row.Source // only where all input is grouped before the first Add
+	attempt *attempt
 	flags   *Flags
 	console *report.Console
 	began   time.Time
@@ -30,10 +45,22 @@ type Load struct {
 // Task is a reducer's place in its job: number Index, from 0, of Count. Count is 0 if unknown.
 type Task struct{ Index, Count int }
 
-// NewLoad checks the flags. It connects to nothing.
-func (f *Flags) NewLoad(console *report.Console) (l *Load, err error) {
-	l = &Load{flags: f, console: console, began: time.Now()}
-	if l.Input, err = f.Input(console); err != nil {
+// NewLoad checks the flags. It connects to nothing, except to learn how to merge into a dataset.
+func (f *Flags) NewLoad(console *report.Console) (*Load, error) { return f.NewLoadOf(nil, console) }
+
+// NewLoadOf is NewLoad for a caller that reads and groups all of sources before the first Add.
+func (f *Flags) NewLoadOf(sources []row.Source, console *report.Console) (l *Load, err error) {
+	l = &Load{flags: f, console: console, began: time.Now(), sources: sources}
+	if sources != nil && f.Dataset.Name != "" {
+		l.Task = Task{f.Tasks.Part.Index, f.Tasks.Part.Count}
+	}
+	if l.Version, err = f.prepareDataset(l.BeginsVersion()); err != nil {
+		return nil, err
+	}
+	if l.BeginsVersion() && hasStream(sources) && f.Dataset.ExpectRows == nil && !f.Writes.DryRun {
+		return nil, fault.Usagef("--dataset from stdin or a pipe needs --expect-rows, since a producer that died looks like the end of input")
+	}
+	if l.Input, err = f.rowInput(console); err != nil {
 		return nil, err
 	}
 	if l.Options, err = f.WriteOptions(); err != nil {
@@ -48,23 +75,59 @@ func (f *Flags) NewLoad(console *report.Console) (l *Load, err error) {
 func (l *Load) Start(ctx context.Context) (err error) {
 	if l.flags.Writes.DryRun {
 		l.Preview = &report.Preview{Options: l.Options.Options, Expiry: l.Options.Expiry}
+		if l.flags.Dataset.Name != "" {
+			return l.previewVersion(ctx)
+		}
 		return nil
 	}
 	if l.Fleet, err = l.flags.Target.Open(ctx); err != nil {
 		return err
 	}
-	l.Writer = write.New(ctx, l.Fleet, l.Options)
+	writing := ctx
+	if l.flags.Dataset.Name != "" {
+		if err = l.enterVersion(ctx); err != nil {
+			l.Close()
+			return err
+		}
+		writing = l.attempt.hold.Context()
+	}
+	l.Writer = write.New(writing, l.Fleet, l.Options)
 	if !l.Options.SlotOrder {
 		if err = l.Writer.Connect(); err != nil {
-			l.Writer.Close()
-			_ = l.Fleet.Close()
+			_, err = l.Finish(ctx, err)
+			l.Close()
 		}
 	}
 	return err
 }
 
+// Close hangs up. It is for a caller that uses the fleet after Finish, and has set KeepOpen.
+func (l *Load) Close() {
+	if l.Fleet != nil {
+		_ = l.Fleet.Close()
+	}
+}
+
+// CheckRows compares the rows with --expect-rows, if all have been read and they are the whole job's.
+func (l *Load) CheckRows() error {
+	if want, rows := l.flags.Dataset.ExpectRows, l.Input.Totals.Rows; want != nil && l.Task.Count <= 1 && rows != *want {
+		return fault.Inputf("the input has %s, but --expect-rows is %s", report.Count(rows, "row"), humanize.Comma(*want))
+	}
+	return nil
+}
+
 // Add writes one whole value.
 func (l *Load) Add(v value.Value) error {
+	if l.Input.ended { // the last key of input that was cut off may not be whole
+		if err := l.CheckRows(); err != nil {
+			return err
+		}
+	}
+	if l.attempt != nil {
+		if skip, err := l.admit(v); skip || err != nil {
+			return err
+		}
+	}
 	if l.Preview != nil {
 		l.Preview.Add(v)
 		l.dry.Keys++
@@ -91,8 +154,12 @@ func (l *Load) Show(total int64) (stop func()) {
 
 // Flush returns once all that was added is confirmed.
 func (l *Load) Flush() error {
-	if l.Writer == nil {
-		return nil
+	err := l.CheckRows()
+	if err == nil && l.attempt != nil {
+		err = l.attempt.hold.Await()
+	}
+	if err != nil || l.Writer == nil {
+		return err
 	}
 	return l.Writer.Flush()
 }
@@ -101,8 +168,13 @@ func (l *Load) Flush() error {
 // through Flush, is nil. It returns the error that the command should end with.
 func (l *Load) Finish(ctx context.Context, err error) (report.Receipt, error) {
 	if l.Writer != nil {
-		defer l.Fleet.Close()
 		l.Writer.Close()
+	}
+	if !l.KeepOpen {
+		defer l.Close()
+	}
+	if l.attempt != nil {
+		err = l.leaveVersion(ctx, err)
 	}
 	read, written := l.Input.Totals, l.Written()
 	receipt := report.Receipt{
@@ -111,6 +183,13 @@ func (l *Load) Finish(ctx context.Context, err error) (report.Receipt, error) {
 		Keys: written.Keys, Replicas: written.Replicas, Resent: written.Resent,
 		Unchecked: append([]string{}, written.Unchecked...),
 		Seconds:   float64(time.Since(l.began).Milliseconds()) / 1000,
+	}
+	if l.Version != nil {
+		l.describeVersion(&receipt)
+	} else if l.flags.Dataset.ExpectRows != nil && l.Task.Count > 1 {
+		const check = "--expect-rows, since each task sees only its own rows (with --dataset, publish adds them up)"
+		l.console.Notef("cannot check %s", check)
+		receipt.Unchecked = append(receipt.Unchecked, check)
 	}
 	return receipt, cmp.Or(err, l.announce(ctx, receipt))
 }

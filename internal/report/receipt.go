@@ -20,6 +20,11 @@ type Receipt struct {
 	Replicas  int      `json:"replicas"`
 	Resent    int64    `json:"resent"`
 	Unchecked []string `json:"unchecked"`
+
+	Dataset   string `json:"dataset,omitempty"`
+	Version   string `json:"version,omitempty"`
+	Buckets   int64  `json:"buckets,omitempty"`
+	Published bool   `json:"published,omitempty"`
 }
 
 // String is the receipt as a sentence.
@@ -32,6 +37,9 @@ func (r Receipt) String() string {
 		fmt.Fprintf(&text, "would write %s from %s", Count(r.Keys, "key"), Count(r.Rows, "row"))
 	default:
 		fmt.Fprintf(&text, "wrote %s from %s in %.2fs", Count(r.Keys, "key"), Count(r.Rows, "row"), r.Seconds)
+	}
+	if r.Buckets > 0 {
+		fmt.Fprintf(&text, "; packed into %s", Count(r.Buckets, "bucket"))
 	}
 	if r.Rejected > 0 {
 		fmt.Fprintf(&text, "; %s rejected", Count(r.Rejected, "row"))

@@ -14,7 +14,7 @@ import (
 // since the new run's input may lack some of those keys.
 func (r *Registry) Begin(ctx context.Context, label string, record dataset.Record) (v *dataset.Version, err error) {
 	if label != "" {
-		if err := r.clear(ctx, label); err != nil {
+		if err := r.Clear(ctx, label); err != nil {
 			return nil, err
 		}
 	}
@@ -45,8 +45,8 @@ func (s *Snapshot) blank(v *dataset.Version) bool {
 	return v.State == dataset.Loading && s.entered(v) == 0 || v.State == dataset.Retired && s.holders(v, toRetire) == 0
 }
 
-// clear makes a label fit to be begun.
-func (r *Registry) clear(ctx context.Context, label string) error {
+// Clear makes a label fit to be begun, by retiring an unpublished version that has it.
+func (r *Registry) Clear(ctx context.Context, label string) error {
 	s, err := r.Read(ctx)
 	if err != nil {
 		return err

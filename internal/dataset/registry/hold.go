@@ -93,11 +93,14 @@ return revision`)
 
 // refusals are the script's.
 var refusals = map[string]error{
-	"gone":      errors.New("has been retired"),
+	"gone":      ErrRetired,
 	"replaced":  errors.New("is no longer current (run the change again, on the version that now is)"),
 	"published": errPublished,
 	"sealed":    errors.New("is being published, and takes no more rows"),
 }
+
+// ErrRetired is wrapped by the error of a hold whose version has been retired.
+var ErrRetired = errors.New("has been retired")
 
 var errPublished = errors.New("is already published, and takes no more rows (begin a new version)")
 
@@ -170,7 +173,10 @@ func (h *Hold) Confirm() error {
 	return err
 }
 
-var releaseScript = script(`return redis.call('HDEL', holds, ARGV[1])`)
+// A hold that lapsed stays, as the sign that its owner may have written late.
+var releaseScript = script(`
+if tonumber(redis.call('HGET', holds, ARGV[1]) or 0) <= now then return 0 end
+return redis.call('HDEL', holds, ARGV[1])`)
 
 // Release ends the hold. Call it once the last write has been answered or abandoned.
 // If the server cannot be told, the hold lapses.

@@ -15,6 +15,8 @@ import (
 type Demands struct {
 	Rows        *int64 // if nil, what Begin was told
 	AllowShrink bool
+	// Sealed, if set, is called once no task may enter. A load that publishes its own version releases its hold then.
+	Sealed func()
 }
 
 // Switch is a move of the pointer. From is nil for the first, and is To if nothing had to move.
@@ -45,6 +47,9 @@ func (r *Registry) Publish(ctx context.Context, label string, demands Demands) (
 	seal, err := r.hold(ctx, v, toPublish)
 	if err == nil {
 		defer seal.Release()
+		if demands.Sealed != nil {
+			demands.Sealed()
+		}
 		var size dataset.Size
 		var entered int64
 		if size, entered, err = r.inspect(seal.Context(), v, demands); err == nil {

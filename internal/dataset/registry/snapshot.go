@@ -71,6 +71,18 @@ func (r *Registry) Read(ctx context.Context) (*Snapshot, error) {
 	return s, nil
 }
 
+// Find is dataset.Find, and waits out a fault.
+func (r *Registry) Find(ctx context.Context, label string) (*dataset.Version, error) {
+	s, err := r.Read(ctx)
+	if err == nil && !s.versions[label].Exists() {
+		err = dataset.Missing(r.name, label)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.versions[label], nil
+}
+
 func pairs(reply any) map[string]string {
 	fields := map[string]string{}
 	for pair := range slices.Chunk(reply.([]any), 2) {
@@ -84,6 +96,9 @@ func number(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
 	return n
 }
+
+// Version is the version with this label, in whatever state, or nil.
+func (s *Snapshot) Version(label string) *dataset.Version { return s.versions[label] }
 
 // Versions lists all versions, the one begun last first.
 func (s *Snapshot) Versions() []*dataset.Version {

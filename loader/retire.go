@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"shardload/internal/dataset"
+	"shardload/internal/dataset/registry"
+	"shardload/internal/fault"
+	"shardload/internal/job"
+	"shardload/internal/report"
+)
+
+// retireFlags are embedded in the commands that retire versions.
+type retireFlags struct {
+	Keep  uint16       `default:"1" placeholder:"N" help:"How many earlier versions stay for rollback (1)."`
+	Grace job.Duration `default:"10s" placeholder:"TIME" help:"How long readers may go on using a version after a switch, before it can be retired (10s)."`
+}
+
+type retireCommand struct{ retireFlags }
+
+func (retireCommand) Help() string {
+	return `The current version stays, as do --keep earlier ones, and those that a job is loading or has yet to publish.
+With --dataset-version it removes that version alone, unless it is current or a load is writing to it.
+--max-rate slows it down, and --dry-run only lists the versions.
+
+Examples:
+
+    loader retire --redis 127.0.0.1:7000 --dataset ctr --keep 0
+    loader retire --redis 127.0.0.1:7000 --dataset ctr --dataset-version 2027-01-02`
+}
+
+func (c *retireCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
+	label := flags.Dataset.Version
+	if label == dataset.CurrentLabel {
+		return fault.Usagef("the current version cannot be retired (publish another, or roll back, first)")
+	}
+	return withRegistry(ctx, flags, console, func(n night) error {
+		s, err := n.registry.Read(ctx)
+		switch {
+		case err != nil:
+			return err
+		case label != "" && s.Version(label) == nil:
+			console.Notef("dataset %s has no version %s", flags.Dataset.Name, label)
+			return nil
+		case flags.Writes.DryRun:
+			return c.preview(s, label, console)
+		case label != "":
+			return n.registry.RetireOne(ctx, label, c.Grace.Duration)
+		}
+		if err := n.registry.Retire(ctx, int(c.Keep), c.Grace.Duration); err != nil {
+			return err
+		}
+		if s, err = n.registry.Read(ctx); err != nil {
+			return err
+		}
+		for _, v := range s.Versions() {
+			if s.Writers(v) > 0 && v != s.Current {
+				console.Notef("%v stays, since a load is writing to it", v)
+			} else if s.Awaited(v) {
+				console.Notef("%v stays, since its job may yet publish it (--dataset-version %s retires it)", v, v.Label)
+			}
+		}
+		return nil
+	})
+}
+
+func (c *retireCommand) preview(s *registry.Snapshot, label string, console *report.Console) error {
+	going := s.Unwanted(int(c.Keep))
+	if v := s.Version(label); v != nil {
+		if going = nil; v != s.Current && s.Writers(v) == 0 {
+			going = append(going, v)
+		}
+	}
+	for _, v := range going {
+		if _, err := fmt.Fprintf(console.Out, "would retire %v\n", v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
