@@ -49,15 +49,14 @@ type exporter struct {
 	Options
 	fleet *fleet.Fleet
 
-	mu      sync.Mutex
-	files   [value.List + 1]*File
-	totals  Totals
-	workers map[int]*worker // by shard
+	mu     sync.Mutex
+	files  [value.List + 1]*File
+	totals Totals
 }
 
 // Run exports. After an error there is no new file, and a stream ends in a row that no load takes.
 func Run(ctx context.Context, f *fleet.Fleet, opts Options) (Totals, error) {
-	e := &exporter{Options: opts, fleet: f, workers: map[int]*worker{}, totals: Totals{LeftOut: map[string]int64{}}}
+	e := &exporter{Options: opts, fleet: f, totals: Totals{LeftOut: map[string]int64{}}}
 	defer e.close()
 	if err := e.checkPath(); err != nil {
 		return e.totals, err
@@ -68,7 +67,7 @@ func Run(ctx context.Context, f *fleet.Fleet, opts Options) (Totals, error) {
 			keys.Prefix += opts.Scan.Prefix
 		}
 	}
-	err := scan.Distinct(ctx, f, keys, func(page scan.Page) error { return e.worker(page.Shard).export(ctx, page.Keys) })
+	err := e.readAll(ctx, keys)
 	if err == nil && opts.Vouch != nil {
 		err = opts.Vouch()
 	}
@@ -101,27 +100,9 @@ func (e *exporter) checkPath() error {
 }
 
 func (e *exporter) close() {
-	for _, w := range e.workers {
-		w.reader.Close()
-	}
 	for _, file := range e.totals.Files {
 		file.discard()
 	}
-}
-
-func (e *exporter) worker(shard int) *worker {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if e.workers[shard] == nil {
-		read := readback.Options{Replica: e.Scan.Replica, RetryFor: e.Scan.RetryFor}
-		if e.Space != nil {
-			read.Type = e.Space.StoredType()
-		} else if e.Only != nil {
-			read.Type, read.OnlyType = *e.Only, true
-		}
-		e.workers[shard] = &worker{exporter: e, reader: readback.New(e.fleet, read), unpacker: readback.Unpacker{Space: e.Space}}
-	}
-	return e.workers[shard]
 }
 
 // file is where v's rows go.

@@ -42,7 +42,7 @@ type File struct {
 	Type       value.Type
 	Keys, Rows int64
 
-	mu         sync.Mutex // held by a shard for all rows of a key
+	mu         sync.Mutex // held by a worker for all rows of a key
 	to         io.Writer
 	compressor io.WriteCloser
 	file       *os.File

@@ -6,13 +6,77 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"shardload/internal/readback"
+	"shardload/internal/scan"
 )
 
-// flushBytes is how many bytes of rows a shard gathers before it takes its turn at the file.
+// flushBytes is how many bytes of rows a worker gathers before it takes its turn at the file.
 const flushBytes = 256 << 10
 
-// worker exports the pages of one shard.
+// workersPerShard keep a server busy with one page while the rows of another are made.
+const workersPerShard = 2
+
+// readAll hands each shard's pages to workers of its own.
+func (e *exporter) readAll(ctx context.Context, keys scan.Options) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	queues := map[int]chan [][]byte{}
+	queueOf := func(shard int) chan [][]byte {
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if queues[shard] == nil {
+			queue := make(chan [][]byte)
+			for range workersPerShard {
+				tasks.Go(func() error { return e.work(ctx, queue) })
+			}
+			queues[shard] = queue
+		}
+		return queues[shard]
+	}
+	tasks.Go(func() error {
+		err := scan.Distinct(ctx, e.fleet, keys, func(page scan.Page) error {
+			select {
+			case queueOf(page.Shard) <- copyOf(page.Keys):
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		})
+		for _, queue := range queues {
+			close(queue)
+		}
+		return err
+	})
+	return tasks.Wait()
+}
+
+func copyOf(keys [][]byte) [][]byte {
+	text, copies := bytes.Join(keys, nil), make([][]byte, len(keys))
+	for i, key := range keys {
+		copies[i], text = text[:len(key)], text[len(key):]
+	}
+	return copies
+}
+
+func (e *exporter) work(ctx context.Context, pages <-chan [][]byte) error {
+	read := readback.Options{Replica: e.Scan.Replica, RetryFor: e.Scan.RetryFor}
+	if e.Space != nil {
+		read.Type = e.Space.StoredType()
+	} else if e.Only != nil {
+		read.Type, read.OnlyType = *e.Only, true
+	}
+	w := &worker{exporter: e, reader: readback.New(e.fleet, read), unpacker: readback.Unpacker{Space: e.Space}}
+	defer w.reader.Close()
+	for keys := range pages {
+		if err := w.export(ctx, keys); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// worker turns pages of keys into rows.
 type worker struct {
 	*exporter
 	reader   *readback.Reader

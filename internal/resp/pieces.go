@@ -23,6 +23,9 @@ func (r *Reader) Head(kind byte) (int64, error) {
 	if line[0] == '-' {
 		return 0, Error(text)
 	}
+	if line[0] == kind && len(text) == 2 && text[0]-'0' <= 9 && text[1]-'0' <= 9 { // the size of most keys and values
+		return int64(text[0]-'0')*10 + int64(text[1]-'0'), nil
+	}
 	n, err := strconv.ParseInt(string(text), 10, 64)
 	if err != nil || line[0] != kind {
 		return 0, protocolError(line)

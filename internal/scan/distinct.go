@@ -3,8 +3,6 @@ package scan
 import (
 	"cmp"
 	"context"
-	"hash/maphash"
-	"sync"
 	"sync/atomic"
 
 	"shardload/internal/fleet"
@@ -32,11 +30,7 @@ func Distinct(ctx context.Context, f *fleet.Fleet, opts Options, visit Visitor) 
 }
 
 func distinct(ctx context.Context, f *fleet.Fleet, opts Options, run func(pass func() error) error, visit Visitor) error {
-	s := sieve{
-		seeds: [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
-		seen:  map[[2]uint64]struct{}{}, room: opts.halfMemory() / bytesToRemember,
-		rest: opts.newSpool(),
-	}
+	s := newSieve(opts)
 	defer s.rest.Close()
 	err := run(func() error {
 		return Each(ctx, f, opts, func(page Page) (err error) {
@@ -49,7 +43,7 @@ func distinct(ctx context.Context, f *fleet.Fleet, opts Options, run func(pass f
 	if err != nil || s.rest.Size() == 0 {
 		return err
 	}
-	s.seen = nil
+	s.slots = nil
 	return dealPages(ctx, f.Layout(), opts.Replica, s.rest.Each, visit)
 }
 
@@ -58,37 +52,4 @@ func (o Options) halfMemory() int { return cmp.Or(o.Memory, 128<<20) / 2 }
 // newSpool makes a spool for bare keys.
 func (o Options) newSpool() *group.Spool {
 	return group.NewSpool(group.Options{Joining: group.Joining{Type: value.List}, Memory: o.halfMemory(), TempDir: o.TempDir})
-}
-
-// bytesToRemember is the most that a map takes for one entry of a sieve.
-const bytesToRemember = 40
-
-// sieve tells new keys from repeats by a hash of 128 bits. Once it is full, it sets new keys aside.
-type sieve struct {
-	seeds [2]maphash.Seed
-	room  int
-
-	mu   sync.Mutex
-	seen map[[2]uint64]struct{}
-	rest *group.Spool
-}
-
-// sift keeps the keys that are certain to be new.
-func (s *sieve) sift(keys [][]byte) ([][]byte, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	fresh := keys[:0]
-	for _, key := range keys {
-		hash := [2]uint64{maphash.Bytes(s.seeds[0], key), maphash.Bytes(s.seeds[1], key)}
-		if before := len(s.seen); before < s.room {
-			if s.seen[hash] = struct{}{}; len(s.seen) > before {
-				fresh = append(fresh, key)
-			}
-		} else if _, repeat := s.seen[hash]; !repeat {
-			if err := s.rest.Add(value.Value{Key: key}); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return fresh, nil
 }
