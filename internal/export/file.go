@@ -2,6 +2,7 @@ package export
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -14,9 +15,12 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
 
 	"shardload/internal/value"
 )
+
+const syncBytes = 8 << 20
 
 // Endings are those of the codecs that an export can be compressed with.
 var Endings = map[string]string{"gzip": ".gz", "zstd": ".zst", "snappy": ".sz"}
@@ -48,11 +52,13 @@ type File struct {
 	file       *os.File
 	rename     string // what the file becomes
 	withheld   []byte
+	unsynced   int
+	syncs      errgroup.Group // one at a time, so that the disk works while the servers do
 }
 
 func create(path string, t value.Type, opts *Options) (f *File, err error) {
 	f = &File{Path: path, Type: t, to: opts.Stream, withheld: opts.header(t)}
-	if path != "" {
+	if f.syncs.SetLimit(1); path != "" {
 		if f.file, f.rename, err = openHidden(path); err != nil {
 			return nil, err
 		}
@@ -100,6 +106,9 @@ func (f *File) write(r *rows) error {
 		_, err = f.to.Write(r.text[:r.lastCut])
 	}
 	f.withheld = append(f.withheld[:0], r.text[r.lastCut:]...)
+	if f.unsynced += len(r.text); f.unsynced >= syncBytes && f.rename != "" && f.syncs.TryGo(f.file.Sync) {
+		f.unsynced = 0
+	}
 	f.Keys, f.Rows = f.Keys+r.keys, f.Rows+r.rows
 	*r = rows{text: r.text[:0]}
 	return err
@@ -112,7 +121,7 @@ func (f *File) finish() error {
 		err = f.compressor.Close()
 	}
 	if err == nil && f.rename != "" {
-		err = f.file.Sync()
+		err = cmp.Or(f.syncs.Wait(), f.file.Sync())
 	}
 	if err == nil && f.file != nil {
 		err = f.file.Close()
