@@ -1,0 +1,157 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"shardload/internal/redistest"
+	"shardload/scripts/internal/rig"
+	"shardload/scripts/internal/workload"
+)
+
+// What care for replicas and readers costs.
+func init() {
+	for _, shape := range []workload.Shape{workload.Hashes, workload.ZSets} {
+		register("replicas/aof-"+shape.Type, func(b *bench) measurement {
+			commands, rows := bothInputs(b, shape)
+			return comparison{
+				target: target{Must: 2}, setup: withLoggingReplica, fingerprint: digestOfReplica,
+				peerName: "redis-cli --pipe, then WAIT", peer: pipeThenWait(commands), ours: reducerOf(rows, "--type", shape.Type),
+			}
+		})
+		register("replicas/reader-"+shape.Type, func(b *bench) measurement {
+			commands, rows := bothInputs(b, shape)
+			return readerLatency{pipeThenWait(commands), reducerOf(rows, "--type", shape.Type)}
+		})
+		register("replicas/round-trip-"+shape.Type, func(b *bench) measurement {
+			_, rows := bothInputs(b, shape)
+			return comparison{
+				target: target{Must: 0.8}, setup: withLoggingReplica, fingerprint: digestOfReplica, peerName: "the same without the 20 ms",
+				peer: reducerAcross(0, rows, shape), ours: reducerAcross(20*time.Millisecond, rows, shape),
+			}
+		})
+	}
+	for _, tasks := range []int{1, 8} {
+		register(fmt.Sprint("replicas/throttled-", tasks), func(b *bench) measurement {
+			shape := workload.Hashes.Times(b.scale / float64(2*tasks))
+			return throttledReplica{tasks, b.cached(shape.String()+".tsv", shape.WriteTSV)}
+		})
+	}
+}
+
+func bothInputs(b *bench, shape workload.Shape) (commands, rows string) {
+	shape = shape.Times(b.scale)
+	return b.cached(shape.String()+".resp", shape.WriteRESP), b.cached(shape.String()+".tsv", shape.WriteTSV)
+}
+
+// The peer cannot run into this buffer limit, and the replica rewrites no AOF in mid-run.
+func withLoggingReplica(b *bench) servers {
+	master := redistest.Start(b, "client-output-buffer-limit replica 1gb 0 0")
+	return servers{master, master.StartReplica("appendonly yes", "auto-aof-rewrite-percentage 0")}
+}
+
+func digestOfReplica(b *bench, on servers) string { return digest(b, on[1:]) }
+
+// pipeThenWait sends WAIT on the connection that wrote, the only one on which it counts.
+func pipeThenWait(path string) contender {
+	return func(b *bench, on servers) rig.Usage {
+		commands := io.MultiReader(b.Open(path), strings.NewReader("WAIT 1 0\r\n"))
+		return b.Run(commands, redistest.CLIPath(b), rig.PipeArgs(on[0])...)
+	}
+}
+
+// reducerAcross goes through a proxy even with no delay, so that both sides pay for it.
+func reducerAcross(roundTrip time.Duration, rows string, shape workload.Shape) contender {
+	return func(b *bench, on servers) rig.Usage {
+		link := redistest.NewLink(b, on[0].Addr)
+		link.Delay(roundTrip)
+		return b.Run(b.Open(rows), b.binary("reducer"), "--redis", link.Addr, "--type", shape.Type)
+	}
+}
+
+// readerLatency is the p99 of a reader on the master and of one on its replica, under each loader.
+// The ratio is the peer's over ours, on the server where that is lower.
+type readerLatency struct{ peer, ours contender }
+
+func (l readerLatency) measure(b *bench) result {
+	var waits [2][2][]time.Duration // by side and server
+	for range b.runs {
+		for side, run := range []contender{l.peer, l.ours} {
+			b.within(func(b *bench) {
+				on := withLoggingReplica(b)
+				loading, done := context.WithCancel(context.Background())
+				defer done()
+				var readers errgroup.Group
+				for i, server := range on {
+					readers.Go(func() error { return readUntil(loading, server, &waits[side][i]) })
+				}
+				run(b, on)
+				done()
+				b.Check(readers.Wait())
+			})
+		}
+	}
+	p99 := func(side, server int) float64 {
+		sorted := slices.Sorted(slices.Values(waits[side][server]))
+		return sorted[len(sorted)*99/100].Seconds() * 1000
+	}
+	return result{
+		target: target{Must: 1}, PeerName: "p99 under redis-cli --pipe", Ratio: min(p99(0, 0)/p99(1, 0), p99(0, 1)/p99(1, 1)),
+		Figures: map[string]float64{
+			"peer_master_ms": p99(0, 0), "our_master_ms": p99(1, 0), "peer_replica_ms": p99(0, 1), "our_replica_ms": p99(1, 1),
+		},
+	}
+}
+
+func readUntil(loading context.Context, server *redistest.Server, waits *[]time.Duration) error {
+	for {
+		began := time.Now()
+		if err := server.Client.Exists(context.Background(), "user:00000000007").Err(); err != nil {
+			return err
+		}
+		if *waits = append(*waits, time.Since(began)); loading.Err() != nil {
+			return nil
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// throttledReplica loads a master whose replica has a slow link and an 8 MB buffer.
+// The ratio is the part of the link's rate that was used.
+type throttledReplica struct {
+	tasks int
+	rows  string // for each task
+}
+
+func (t throttledReplica) measure(b *bench) result {
+	const linkRate = 10 << 20
+	master := redistest.Start(b, "client-output-buffer-limit replica 8mb 0 0")
+	link := redistest.NewLink(b, master.Addr)
+	replica := master.StartReplicaVia(link)
+	link.Throttle(linkRate)
+
+	var tasks errgroup.Group
+	offset, began := master.InfoNumber("master_repl_offset"), time.Now()
+	for task := range t.tasks {
+		rows := b.Open(t.rows)
+		tasks.Go(func() error {
+			_, err := rig.Run(rows, b.binary("reducer"), "--redis", master.Addr, "--type", "hash", "--prefix", fmt.Sprint(task))
+			return err
+		})
+	}
+	b.Check(tasks.Wait())
+	seconds, keys := time.Since(began).Seconds(), rig.KeyCount(servers{replica})
+	if syncs := master.Info("sync_full"); syncs != "1" || keys != rig.KeyCount(servers{master}) {
+		b.Fatalf("after %s full syncs the replica has %d keys of %d", syncs, keys, rig.KeyCount(servers{master}))
+	}
+	return result{
+		target: target{Must: 0.8}, PeerName: "the link's rate", Ours: []sample{{Usage: rig.Usage{Seconds: seconds}, Keys: keys}},
+		Ratio: (master.InfoNumber("master_repl_offset") - offset) / linkRate / seconds,
+	}
+}
