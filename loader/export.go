@@ -62,6 +62,7 @@ func (c *exportCommand) Run(ctx context.Context, parsed *kong.Context, flags *jo
 	where := "under " + fault.Quote(flags.Rows.Prefix)
 	if version != nil {
 		opts.Space, where = version.Space, "of "+version.String()
+		opts.NoTTL = c.NoTTL || version.Packed() // whose keys take one --ttl for all
 		opts.Vouch = func() error { return stillThere(ctx, servers, version) }
 	} else if flags.Rows.Prefix == "" {
 		where = "in the database"
@@ -80,7 +81,7 @@ func (c *exportCommand) Run(ctx context.Context, parsed *kong.Context, flags *jo
 	console.Notef("exported %s %s in %.2fs; to load them back:", report.Count(opts.Exported.Load(), "key"), where, time.Since(began).Seconds())
 	slices.SortFunc(totals.Files, func(a, b *export.File) int { return cmp.Compare(a.Type, b.Type) })
 	for _, file := range totals.Files {
-		_, _ = fmt.Fprintln(console.Err, "   ", shellLine(loadBack(flags.Target, version, opts.Form, file)))
+		_, _ = fmt.Fprintln(console.Err, "   ", shellLine(c.loadBack(flags.Target, version, opts.Form, file)))
 	}
 	return nil
 }
@@ -136,7 +137,7 @@ func stillThere(ctx context.Context, servers *fleet.Fleet, version *dataset.Vers
 }
 
 // loadBack is the command that puts a file's rows where they came from.
-func loadBack(target job.TargetFlags, version *dataset.Version, form export.Form, file *export.File) []string {
+func (c *exportCommand) loadBack(target job.TargetFlags, version *dataset.Version, form export.Form, file *export.File) []string {
 	words := []string{"loader", "load"}
 	add := func(flag, text string) {
 		if text != "" {
@@ -159,6 +160,9 @@ func loadBack(target job.TargetFlags, version *dataset.Version, form export.Form
 		add("--layout", version.Layout)
 		add("--compress", version.Compress)
 		add("--expect-rows", strconv.FormatInt(file.Rows, 10))
+		if version.Packed() && file.LongestTTL > 0 && !c.NoTTL {
+			add("--ttl", strconv.FormatInt((file.LongestTTL+999)/1000, 10))
+		}
 	}
 	path := cmp.Or(file.Path, "-")
 	if strings.HasPrefix(file.Path, "-") {

@@ -45,6 +45,7 @@ type File struct {
 	Path       string // "" for the stream
 	Type       value.Type
 	Keys, Rows int64
+	LongestTTL int64 // in milliseconds, also if TTLs were left out
 
 	mu         sync.Mutex // held by a worker for all rows of a key
 	to         io.Writer
@@ -109,7 +110,7 @@ func (f *File) write(r *rows) error {
 	if f.unsynced += len(r.text); f.unsynced >= syncBytes && f.rename != "" && f.syncs.TryGo(f.file.Sync) {
 		f.unsynced = 0
 	}
-	f.Keys, f.Rows = f.Keys+r.keys, f.Rows+r.rows
+	f.Keys, f.Rows, f.LongestTTL = f.Keys+r.keys, f.Rows+r.rows, max(f.LongestTTL, r.longestTTL)
 	*r = rows{text: r.text[:0]}
 	return err
 }

@@ -54,6 +54,8 @@ func (f Form) LoadFlags(t value.Type) []string {
 		for _, name := range columnsOf(t) {
 			flags = append(flags, "--"+name, name)
 		}
+	}
+	if f.Format == row.CSV && !f.NoTTL {
 		flags = append(flags, "--ttl-column", "ttl")
 	}
 	if encoders[f.Encoding] != nil {
@@ -93,6 +95,7 @@ type rows struct {
 	text       []byte
 	lastCut    int // where the last row would be too short for a load to take
 	keys, rows int64
+	longestTTL int64
 }
 
 // What a byte asks of a cell.
@@ -152,7 +155,7 @@ func (r *rows) add(f *Form, v *readback.Found, first, content []byte) error {
 		r.text = append(append(r.text, '\t'), content...)
 	}
 	r.text = append(r.text, '\n')
-	r.rows++
+	r.rows, r.longestTTL = r.rows+1, max(r.longestTTL, v.TTL)
 	switch {
 	case len(v.Key) == 0:
 		return errors.New("there is a key with an empty name, which no row can hold (delete it, or give a --prefix)")
