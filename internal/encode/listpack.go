@@ -3,6 +3,8 @@ package encode
 import (
 	"encoding/binary"
 	"math"
+
+	"shardload/internal/value"
 )
 
 // A listpack is the server's compact form of a small collection.
@@ -41,6 +43,12 @@ func appendPacked(dst, element []byte) []byte {
 		if n, ok := canonicalInt(element); ok {
 			return appendPackedInt(dst, n)
 		}
+	}
+	if n := len(dst); value.IsShort(dst, element) {
+		room := dst[n : n+value.ShortRoom]
+		*(*[value.Short]byte)(room[1:]) = [value.Short]byte(element[:value.Short])
+		room[0], room[size+1] = 0x80|byte(size), byte(size+1)
+		return dst[:n+size+2]
 	}
 	if size < 64 {
 		return append(append(append(dst, 0x80|byte(size)), element...), byte(size+1))

@@ -12,7 +12,7 @@ import (
 
 const (
 	guardMemory  = 24 << 20
-	recentHashes = 1 << 19
+	recentHashes = 1 << 15 // in shuffled rows of a billion keys, a repeat comes within about that many
 )
 
 // Guard proves that no key comes twice in a stream of whole values.

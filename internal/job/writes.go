@@ -130,4 +130,7 @@ func (f *Flags) CheckPlainRows() error {
 }
 
 // adjustRows tells the reader what the mode needs.
-func (w WriteFlags) adjustRows(opts *row.Options) { opts.Remove = w.mode() == encode.Remove }
+func (w WriteFlags) adjustRows(opts *row.Options) {
+	opts.Remove = w.mode() == encode.Remove
+	opts.Numeric = w.Combine.Numeric() && (opts.Type == value.String || opts.Type == value.Hash)
+}

@@ -55,6 +55,8 @@ type Options struct {
 	CheckKey func(key []byte) error
 	// Remove reads a key alone for a string, and otherwise entries of one element.
 	Remove bool
+	// Numeric makes a row bad unless its string or its fields' values are numbers.
+	Numeric bool
 	// WholeLines makes a last line with no newline an error: the stream was cut off.
 	WholeLines bool
 	// Split says that a source is any part of a file, so its header may be absent or anywhere.

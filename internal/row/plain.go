@@ -15,7 +15,8 @@ func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]
 	var lead, key []byte // the last row's key with its delimiter, and as it is stored
 	for len(data) > 0 {
 		text, size := delimited.Line(data)
-		if lead == nil || !bytes.HasPrefix(text, lead) {
+		again := lead != nil && bytes.HasPrefix(text, lead)
+		if !again {
 			end := bytes.IndexByte(text, delimiter)
 			if end <= 0 {
 				break
@@ -28,22 +29,25 @@ func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]
 				break
 			}
 		}
+		var first []byte
 		if text = text[len(lead):]; paired {
 			end := bytes.IndexByte(text, delimiter)
-			if end < 0 {
+			if end < 0 || scored && !value.IsScore(text[:end]) {
 				break
 			}
-			name, content := text[:end], text[end+1:]
-			if scored {
-				if _, ok := value.ParseScore(name); !ok {
-					break
-				}
-				name, content = content, name
-			}
-			c.batch.Start(key, 0, line)
-			c.batch.AddPair(name, content)
+			first, text = text[:end], text[end+1:]
+		}
+		if again {
+			c.batch.Continue()
 		} else {
 			c.batch.Start(key, 0, line)
+		}
+		switch {
+		case scored:
+			c.batch.AddPair(text, first)
+		case paired:
+			c.batch.AddPair(first, text)
+		default:
 			c.batch.Add(text)
 		}
 		c.rows++

@@ -43,6 +43,11 @@ func (w *worker) store(l *layout, c *chunk, line int64) error {
 	if err := w.gather(l); err != nil {
 		return err
 	}
+	if l.opts.Numeric {
+		if err := w.checkNumbers(l.opts.Type); err != nil {
+			return err
+		}
+	}
 	c.rows++
 	if len(w.elements) == 0 && (!l.opts.Remove || l.opts.Type != value.String) {
 		c.empty++
@@ -57,6 +62,24 @@ func (w *worker) store(l *layout, c *chunk, line int64) error {
 	}
 	for _, element := range w.elements {
 		c.batch.Add(element)
+	}
+	return nil
+}
+
+// checkNumbers checks, and trims, what --combine will add up or compare.
+func (w *worker) checkNumbers(t value.Type) error {
+	for i, text := range w.elements {
+		if t == value.Hash && i%2 == 0 {
+			continue
+		}
+		if w.elements[i] = bytes.TrimSpace(text); value.IsNumber(w.elements[i]) {
+			continue
+		}
+		field := ""
+		if t == value.Hash {
+			field = " of field " + fault.Quote(w.elements[i-1])
+		}
+		return fmt.Errorf("value %s%s is not a number, which --combine needs%s", fault.Quote(text), field, numberHint(text))
 	}
 	return nil
 }

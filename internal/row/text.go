@@ -26,7 +26,7 @@ func (t *textTable) parse(w *worker, c *chunk) {
 	}
 	w.cells = append(w.cells[:0], t.constants...)
 	first := len(t.constants)
-	plain := t.openEnded && t.header == nil && t.decode == nil && !t.opts.Remove
+	plain := t.openEnded && t.header == nil && t.decode == nil && !t.opts.Remove && !t.opts.Numeric
 	for data, line := c.data, c.line; len(data) > 0; {
 		if plain {
 			if data, line = t.storePlain(w, c, data, line); len(data) == 0 {

@@ -36,6 +36,9 @@ func (b *Batch) Start(key []byte, ttl, line int64) {
 	b.items = append(b.items, item{key: at, body: len(b.data), rows: 1, ttl: ttl, line: line})
 }
 
+// Continue begins a row that has the key of the one before it, and no TTL.
+func (b *Batch) Continue() { b.items[len(b.items)-1].rows++ }
+
 // Add copies an entry of one element into the current row.
 func (b *Batch) Add(element []byte) {
 	b.data = AppendElement(b.data, element)

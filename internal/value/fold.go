@@ -18,6 +18,7 @@ type Folder struct {
 	body   []byte
 	seen   []uint32 // open addressing: an index into Entries plus 1
 	ranks  []uint64
+	merged []uint64
 	scores []float64
 	spare  []Entry
 }

@@ -16,8 +16,11 @@ func ParseScore(text []byte) (score float64, ok bool) {
 		return parseLongScore(text)
 	}
 	var digits int64
-	point := -1
-	for i, c := range text {
+	point, sign, unsigned := -1, int64(1), text
+	if text[0] == '-' && len(text) > 1 {
+		sign, unsigned = -1, text[1:]
+	}
+	for i, c := range unsigned {
 		switch {
 		case c-'0' <= 9:
 			digits = digits*10 + int64(c-'0')
@@ -28,9 +31,26 @@ func ParseScore(text []byte) (score float64, ok bool) {
 		}
 	}
 	if point < 0 {
-		return float64(digits), true
+		return float64(sign * digits), true
 	}
-	return float64(digits) / powersOfTen[len(text)-point-1], true
+	return float64(sign*digits) / powersOfTen[len(unsigned)-point-1], true
+}
+
+// IsScore reports whether ParseScore takes text, at less cost.
+func IsScore(text []byte) bool {
+	points := 0
+	for _, c := range text {
+		if c-'0' > 9 {
+			if points++; c != '.' {
+				points++
+			}
+		}
+	}
+	if points <= 1 && points < len(text) && len(text) <= 32 {
+		return true
+	}
+	_, ok := ParseScore(text)
+	return ok
 }
 
 func parseLongScore(text []byte) (float64, bool) {

@@ -11,7 +11,7 @@ import (
 
 func TestParseScoreRefusesWhatTheServerWould(t *testing.T) {
 	for _, text := range []string{"", "nan", "NaN", "1,5", "0x10", "1_000", " 1", "1 ", ".", "-", "1.2.3", "1e999", "1e-999", "n/a"} {
-		if score, ok := ParseScore([]byte(text)); ok {
+		if score, ok := ParseScore([]byte(text)); ok || IsScore([]byte(text)) {
 			t.Errorf("%q reads as %v", text, score)
 		}
 	}
@@ -26,7 +26,7 @@ func TestParseScoreAgreesWithStrconv(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := decimals.Draw(t, "text")
 		want, _ := strconv.ParseFloat(text, 64)
-		if got, ok := ParseScore([]byte(text)); !ok || got != want {
+		if got, ok := ParseScore([]byte(text)); !ok || got != want || !IsScore([]byte(text)) {
 			t.Fatalf("%q reads as %v, %v", text, got, ok)
 		}
 	})

@@ -24,7 +24,7 @@ func (f *Folder) SortByScore() []float64 {
 		scores[i], _ = ParseScore(f.Content(e))
 		ranks[i] = orderedBits(scores[i])&^index | uint64(i)
 	}
-	slices.Sort(ranks)
+	ranks = f.sortRanks(ranks)
 	for from, to := 0, 1; from < n; from, to = to, to+1 {
 		for to < n && ranks[to]^ranks[from] <= index {
 			to++
@@ -44,6 +44,45 @@ func (f *Folder) SortByScore() []float64 {
 	}
 	f.Entries, f.spare = f.spare, f.Entries
 	return sorted
+}
+
+// sortRanks merges runs of doubling length with no branch that depends on the data. On scores in
+// random order, slices.Sort spends most of its time on mispredicted branches.
+func (f *Folder) sortRanks(ranks []uint64) []uint64 {
+	n := len(ranks)
+	if n > 1<<12 || slices.IsSorted(ranks) {
+		slices.Sort(ranks)
+		return ranks
+	}
+	f.merged = slices.Grow(f.merged[:0], n)[:n]
+	into := f.merged
+	for i := 0; i+1 < n; i += 2 {
+		ranks[i], ranks[i+1] = min(ranks[i], ranks[i+1]), max(ranks[i], ranks[i+1])
+	}
+	for run := 2; run < n; run *= 2 {
+		for from := 0; from < n; from += 2 * run {
+			middle, end := min(from+run, n), min(from+2*run, n)
+			merge(into[from:end], ranks[from:middle], ranks[middle:end])
+		}
+		ranks, into = into, ranks
+	}
+	return ranks
+}
+
+func merge(into, a, b []uint64) {
+	i, j := 0, 0
+	for i < len(a) && j < len(b) {
+		x, y := a[i], b[j]
+		into[i+j] = min(x, y)
+		_, takeA := bits.Sub64(x, y, 0)
+		i, j = i+int(takeA), j+1-int(takeA)
+	}
+	for ; i < len(a); i++ {
+		into[i+j] = a[i]
+	}
+	for ; j < len(b); j++ {
+		into[i+j] = b[j]
+	}
 }
 
 // orderedBits maps floats to integers of the same order.

@@ -80,7 +80,25 @@ func (v *Value) Join(later Value) {
 
 // AppendElement adds one element to a body.
 func AppendElement(body, element []byte) []byte {
+	if n := len(body); IsShort(body, element) {
+		room := body[n : n+ShortRoom]
+		room[0] = byte(len(element))
+		*(*[Short]byte)(room[1:]) = [Short]byte(element[:Short])
+		return body[:n+1+len(element)]
+	}
 	return append(binary.AppendUvarint(body, uint64(len(element))), element...)
+}
+
+// Most elements are short, and copying Short bytes whatever their length is faster than a call to copy
+// (BenchmarkTSV in row, BenchmarkDumps in encode). ShortRoom also holds a byte on either side.
+const (
+	Short     = 16
+	ShortRoom = Short + 2
+)
+
+// IsShort reports whether element can be appended to dst by such a copy.
+func IsShort(dst, element []byte) bool {
+	return len(element) <= Short && cap(element) >= Short && cap(dst)-len(dst) >= ShortRoom
 }
 
 // NextElement splits the first element from a body that is not empty.
