@@ -8,6 +8,7 @@ import (
 
 	"shardload/internal/dataset"
 	"shardload/internal/dataset/registry"
+	"shardload/internal/encode"
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/keyspace"
@@ -79,6 +80,8 @@ func (f *Flags) CheckDataset() error {
 		return nil
 	case shape.Type != value.String && (shape.Packed() || d.Compress != ""):
 		return fault.Usagef("--layout packed and --compress are for strings, and --type is %s", shape.Type)
+	case d.Compress != "" && f.Writes.Combine != value.Last && f.Writes.Combine != value.First:
+		return fault.Usagef("--combine %s needs numbers, and --compress stores bytes (leave one of them out)", f.Writes.Combine)
 	case shape.Packed() && (f.Rows.TTLColumn != "" || f.Writes.TTL.Given && f.Incremental()):
 		return fault.Usagef("packed keys share their bucket's TTL, so they cannot be given one each (use --layout keys)")
 	case !utf8.ValidString(shape.Prefix):
@@ -99,7 +102,7 @@ func (f *Flags) shape() keyspace.Shape {
 // checkShape refuses flags under which rows would not be stored as v's record says.
 func (f *Flags) checkShape(v *dataset.Version) error {
 	given := f.shape()
-	if f.Writes.Mode == "remove" && given.Type == value.String {
+	if f.Writes.mode() == encode.Remove && given.Type == value.String {
 		given.Type = v.Type // drops whole keys
 	}
 	for _, flag := range []struct{ name, given, recorded string }{

@@ -133,17 +133,7 @@ func (l *Load) admit(v value.Value) (skip bool, err error) {
 	if a.added = true; l.flags.Incremental() {
 		return false, nil
 	}
-	a.receipt.Stored++
-	if l.Version.Packed() {
-		a.folder.Fold(value.Hash, v)
-		a.packing.add(&a.folder)
-		a.receipt.Keys += int64(len(a.folder.Entries))
-	} else if a.receipt.Keys++; l.Version.Type != value.String {
-		a.receipt.Entries += int64(v.Len)
-	}
-	if ttl := l.Options.Expiry.Of(v); ttl > 0 {
-		a.receipt.Expiring.Add(ttl)
-	}
+	l.count(v)
 	if a.repeats != nil {
 		err = a.repeats.Add(value.Value{Key: v.Key})
 	}
@@ -153,6 +143,30 @@ func (l *Load) admit(v value.Value) (skip bool, err error) {
 		a.tail = !skip
 	}
 	return skip, err
+}
+
+// count adds what the servers will hold of v to the receipt.
+func (l *Load) count(v value.Value) {
+	a, keys, entries := l.attempt, 1, v.Len
+	switch {
+	case l.Version.Packed():
+		a.folder.Fold(value.Hash, v)
+		a.packing.add(&a.folder)
+		keys, entries = len(a.folder.Entries), 0
+	case l.Version.Type == value.String:
+		entries = 0
+	case l.Options.Bounds != value.Bounds{}:
+		l.Options.Arrange(&a.folder, v)
+		if entries = len(a.folder.Entries); entries == 0 {
+			return
+		}
+	}
+	a.receipt.Stored++
+	a.receipt.Keys += int64(keys)
+	a.receipt.Entries += int64(entries)
+	if ttl := l.Options.Expiry.Of(v); ttl > 0 {
+		a.receipt.Expiring.Add(ttl)
+	}
 }
 
 func (l *Load) markTail(canSkip bool) (skip bool, err error) {

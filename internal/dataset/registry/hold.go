@@ -119,6 +119,7 @@ func (r *Registry) hold(ctx context.Context, v *dataset.Version, why purpose) (h
 	if h.entered, err = h.renew(ctx); err != nil {
 		return nil, err
 	}
+	r.mine.Store(h.field, true)
 	h.parent = ctx
 	h.ctx, h.cancel = context.WithCancelCause(ctx)
 	go func() {
@@ -196,7 +197,8 @@ func (r *Registry) settle(ctx context.Context, matters func(s *Snapshot, label s
 		doubt := false
 		for field, until := range first.holds {
 			label, _, _ := strings.Cut(field, " ")
-			doubt = doubt || s.holds[field] == until && until > s.Now && matters(s, label)
+			_, mine := r.mine.Load(field)
+			doubt = doubt || !mine && s.holds[field] == until && until > s.Now && matters(s, label)
 		}
 		if !doubt {
 			return s, nil

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -39,6 +40,7 @@ type Registry struct {
 	name  string
 	fleet *fleet.Fleet
 	opts  Options
+	mine  sync.Map // the fields of the holds that were taken through it
 }
 
 // Open refuses a proxy, which can neither count keys nor announce a switch.
@@ -47,7 +49,7 @@ func Open(ctx context.Context, f *fleet.Fleet, name string, opts Options) (*Regi
 	if proxy, _ := f.Proxy(ctx, home); proxy { // a server that is down gets its time later
 		return nil, fault.Usagef("%s is a proxy, through which versions cannot be counted or retired (list its servers with --shards)", home)
 	}
-	return &Registry{name, f, opts}, nil
+	return &Registry{name: name, fleet: f, opts: opts}, nil
 }
 
 func (r *Registry) receiptsKey(label string) string { return dataset.OwnKey(r.name, "receipts:"+label) }
