@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shardload/internal/claim"
+	"shardload/internal/fault"
+	"shardload/internal/hadoop"
+	"shardload/internal/job"
+	"shardload/internal/row"
+	"shardload/internal/value"
+)
+
+const usePartitioner = `use -mapper "partitioner FLAGS" with ` + hadoop.RoutedOptions
+
+// checkHadoopPlain refuses a job in which Hadoop's shuffle key is not the Redis key.
+func (r *reducer) checkHadoopPlain() error {
+	rows, objection := r.flags.Rows, r.task.PlainObjection()
+	switch {
+	case r.task.IsMap && !r.flags.NeedsWholeKeys():
+		return nil
+	case r.task.IsMap:
+		objection = "a map gets a split, which may end inside a key"
+	case rows.Format != "" && rows.Format != row.TSV:
+		objection = "the rows are " + rows.Format
+	case !slices.Contains([]string{"", "\t", `\t`, "tab"}, strings.ToLower(rows.Delimiter)):
+		objection = "the delimiter is not a tab"
+	case !keyedOnFirstColumn(rows):
+		objection = "the key is not column 1"
+	case objection == "":
+		return nil
+	}
+	return fault.Usagef("Hadoop brings a key's rows together only if it shuffles TSV by column 1, and that is the key, but %s (%s)",
+		objection, usePartitioner)
+}
+
+var templateColumn = regexp.MustCompile(`<([^>]*)>`)
+
+func keyedOnFirstColumn(rows job.RowFlags) bool {
+	columns := slices.Clone(rows.Key)
+	for _, match := range templateColumn.FindAllStringSubmatch(rows.KeyTemplate, -1) {
+		columns = append(columns, match[1])
+	}
+	return !slices.ContainsFunc(columns, func(column string) bool {
+		column = strings.TrimSpace(column)
+		return column != "1" && (len(rows.Columns) == 0 || !strings.EqualFold(column, strings.TrimSpace(rows.Columns[0])))
+	})
+}
+
+// reduceShuffled takes plain rows from Hadoop's shuffle, which leaves a key's rows in any order
+// and may be feeding the same ones to another attempt.
+func (r *reducer) reduceShuffled(ctx context.Context) error {
+	ties, tabs := r.ties("Hadoop's shuffle keeps none among a key's rows ("+usePartitioner+")"), r.tabCheck()
+	steps := plainSteps{add: r.load.Add, addLast: r.load.Add}
+	var attempts *claim.Attempts
+	// A part of a key does no harm in a merge.
+	if r.flags.NeedsWholeKeys() && !r.flags.Incremental() && !r.flags.Writes.DryRun {
+		attempts = claim.NewAttempts(r.load.Fleet, claim.AttemptOptions{
+			Task: r.task.ID(), Attempt: r.task.Attempt, MayHaveTwin: r.task.MayHaveTwin(),
+			RetryFor: r.flags.Care.RetryFor.Duration, OnUnchecked: r.cannotCheck,
+		})
+		steps.addLast = func(v value.Value) error {
+			return attempts.WriteLast(ctx, r.load.Writer, v, r.load.Options.Expiry.Of(v))
+		}
+	}
+	steps.inspect = func(batch *value.Batch) error {
+		var rows int64
+		for i := range batch.Len() {
+			part := batch.At(i)
+			if err := tabs(part); err != nil {
+				return err
+			}
+			if err := ties.Add(part, nil); err != nil {
+				return err
+			}
+			rows += int64(part.Rows)
+		}
+		if attempts == nil {
+			return nil
+		}
+		return attempts.Announce(ctx, rows)
+	}
+	err := r.reducePlain(ctx, steps)
+	if err == nil && attempts != nil {
+		attempts.Close(ctx)
+	}
+	return err
+}
+
+// tabCheck notices input that is not TSV. Hadoop ends a line that has no tab with one, so that it
+// would pass for a key with an empty value.
+func (r *reducer) tabCheck() func(value.Value) error {
+	const enough = 10
+	empties, settled := 0, r.load.Input.Options.Remove
+	return func(part value.Value) error {
+		if settled = settled || len(part.Body) > part.Len; settled {
+			return nil
+		}
+		if empties += part.Rows; empties < enough {
+			return nil
+		}
+		return fault.Inputf("the first %d rows, such as %s, have no value: Hadoop delivers lines that have no tab like that "+
+			"(for CSV, JSON or values that really are empty, %s)", empties, fault.Quote(part.Key), usePartitioner)
+	}
+}
