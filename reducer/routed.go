@@ -6,11 +6,9 @@ import (
 	"sync/atomic"
 
 	"shardload/internal/fault"
-	"shardload/internal/group"
 	"shardload/internal/job"
 	"shardload/internal/row"
 	"shardload/internal/shuffle"
-	"shardload/internal/value"
 )
 
 // prepareRouted checks all that the headers of routed lines tell.
@@ -20,7 +18,7 @@ func (r *reducer) prepareRouted(ctx context.Context) (reduce func() error, err e
 		return nil, err
 	}
 	opts := shuffle.ReaderOptions{Name: job.StdinName, Flags: routing.Flags, Optional: r.flags.ParsingFlags(), Width: 1}
-	if r.flags.StoredType().Paired() && !r.load.Input.Options.Remove {
+	if r.flags.Joining().Type.Paired() {
 		opts.Width = 2
 	}
 	lines := shuffle.NewReader(readAhead(ctx, r.stdin.Reader, &r.load.Input.Bytes), opts)
@@ -53,8 +51,8 @@ func (r *reducer) checkHeaders(headers shuffle.Job) error {
 }
 
 func (r *reducer) reduceRouted(lines *shuffle.Reader, headers shuffle.Job) error {
-	joiner := group.NewJoiner(r.flags.Joining(), r.load.Add)
-	keys := shuffle.NewAssembler(joiner, headers.Order, r.ties("they come from partitioners that have none (give each its --part I/N)"))
+	const advice = "they come from partitioners that have none (give each its --part I/N)"
+	keys := shuffle.NewAssembler(r.flags.Joining(), headers.Order, advice, r.load.Add)
 	err := lines.Each(keys.Add)
 
 	// Rows that gave no line belong to no partition, so the first one reports them.
@@ -70,10 +68,6 @@ func (r *reducer) reduceRouted(lines *shuffle.Reader, headers shuffle.Job) error
 		return err
 	}
 	return r.load.Flush()
-}
-
-func (r *reducer) ties(advice string) *shuffle.Ties {
-	return &shuffle.Ties{Type: r.flags.StoredType(), Commutes: r.flags.StoredType() == value.Set, Advice: advice}
 }
 
 // readAhead reads on a goroutine of its own, so that the end of ctx ends a read that is blocked.

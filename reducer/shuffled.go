@@ -11,6 +11,7 @@ import (
 	"shardload/internal/hadoop"
 	"shardload/internal/job"
 	"shardload/internal/row"
+	"shardload/internal/shuffle"
 	"shardload/internal/value"
 )
 
@@ -53,7 +54,8 @@ func keyedOnFirstColumn(rows job.RowFlags) bool {
 // reduceShuffled takes plain rows from Hadoop's shuffle, which leaves a key's rows in any order
 // and may be feeding the same ones to another attempt.
 func (r *reducer) reduceShuffled(ctx context.Context) error {
-	ties, tabs := r.ties("Hadoop's shuffle keeps none among a key's rows ("+usePartitioner+")"), r.tabCheck()
+	ties := shuffle.Ties{Joining: r.flags.Joining(), Advice: "Hadoop's shuffle keeps none among a key's rows (" + usePartitioner + ")"}
+	tabs := r.tabCheck()
 	steps := plainSteps{add: r.load.Add, addLast: r.load.Add}
 	var attempts *claim.Attempts
 	// A part of a key does no harm in a merge.

@@ -9,30 +9,38 @@ import (
 	"shardload/internal/value"
 )
 
-// Assembler passes the parts of each key to a Joiner in the order of the input. Where the sources
-// have no order, it fails if the result would depend on one.
+// foldAbove is the size at which the waiting parts of a key are first searched for repeats.
+const foldAbove = 8 << 20
+
+// Assembler joins the parts of each key in the order of the input. Where the sources have no
+// order, it fails if the result would depend on one.
 type Assembler struct {
-	joiner *group.Joiner
-	order  Order
+	joining group.Joining
+	joiner  *group.Joiner
+	order   Order
 
 	// For Unranked.
-	ties *Ties
+	ties Ties
 	from *Source // of the last part
 	tied bool    // the key has parts from several sources
 
-	// For ByRank: the present key's parts, and where those of each source begin.
-	parts value.Batch
-	runs  []run
+	// For ByRank: the present key's parts wait, joined by source, until all are there.
+	key          []byte
+	runs         []run
+	size, foldAt int
 }
 
 type run struct {
-	from       *Source
-	start, end int
+	from *Source
+	value.Value
 }
 
-// NewAssembler makes an Assembler. The Joiner is flushed by Flush alone.
-func NewAssembler(joiner *group.Joiner, order Order, ties *Ties) *Assembler {
-	return &Assembler{joiner: joiner, order: order, ties: ties}
+// NewAssembler makes an Assembler that hands whole values to sink. For advice, see Ties.
+func NewAssembler(joining group.Joining, order Order, advice string, sink group.Sink) *Assembler {
+	return &Assembler{
+		joining: joining, joiner: group.NewJoiner(joining, sink), order: order,
+		ties: Ties{Joining: joining, Advice: advice}, foldAt: foldAbove,
+	}
 }
 
 // Add copies a part, as Reader.Each gives it.
@@ -65,33 +73,53 @@ func (a *Assembler) checkTies(part value.Value, from *Source) (err error) {
 }
 
 func (a *Assembler) hold(part value.Value, from *Source) error {
-	if a.parts.Len() > 0 && !bytes.Equal(a.parts.At(0).Key, part.Key) {
+	if !bytes.Equal(a.key, part.Key) {
 		if err := a.release(); err != nil {
 			return err
 		}
+		a.key = append(a.key[:0], part.Key...)
 	}
-	if len(a.runs) == 0 || a.runs[len(a.runs)-1].from != from {
-		a.runs = append(a.runs, run{from: from, start: a.parts.Len()})
+	if n := len(a.runs); n == 0 || a.runs[n-1].from != from {
+		a.runs = slices.Grow(a.runs, 1)[:n+1]
+		a.runs[n] = run{from, value.Value{Key: a.key, Body: a.runs[n].Body[:0], Line: part.Line}}
 	}
-	a.parts.Append(part)
-	a.runs[len(a.runs)-1].end = a.parts.Len()
-	if a.parts.Size() > value.MaxBody {
-		return fault.Inputf("key %s holds more than %d MiB", fault.Quote(part.Key), value.MaxBody>>20)
+	a.runs[len(a.runs)-1].Join(part)
+	if a.size += len(part.Body); a.size > a.foldAt {
+		return a.fold()
+	}
+	return nil
+}
+
+// fold drops the entries that others of the same source make needless.
+func (a *Assembler) fold() (err error) {
+	a.size = 0
+	for i := range a.runs {
+		r, reducer := &a.runs[i], new(value.Reducer)
+		if a.joining.Type == value.List {
+			r.Value = reducer.Trim(value.List, a.joining.Bounds, r.Value)
+		} else if r.Value, err = reducer.Combine(a.joining.Type, a.joining.Combine, r.Value); err != nil {
+			return err
+		}
+		a.size += len(r.Body)
+	}
+	if a.foldAt = max(foldAbove, 2*a.size); a.size > value.MaxBody {
+		return fault.Inputf("key %s holds more than %d MiB (spread it over several keys)", fault.Quote(a.key), value.MaxBody>>20)
 	}
 	return nil
 }
 
 func (a *Assembler) release() error {
 	slices.SortFunc(a.runs, func(x, y run) int { return x.from.compare(*y.from) })
-	for _, r := range a.runs {
-		for i := r.start; i < r.end; i++ {
-			if err := a.joiner.Add(a.parts.At(i)); err != nil {
-				return err
-			}
+	for i := range a.runs {
+		r := &a.runs[i]
+		if err := a.joiner.Add(r.Value); err != nil {
+			return err
+		}
+		if cap(r.Body) > 1<<10 { // there may be very many sources
+			r.Body = nil
 		}
 	}
-	a.parts.Reset()
-	a.runs = a.runs[:0]
+	a.runs, a.size, a.foldAt = a.runs[:0], 0, foldAbove
 	return nil
 }
 

@@ -6,14 +6,14 @@ import (
 	"hash/maphash"
 
 	"shardload/internal/fault"
+	"shardload/internal/group"
 	"shardload/internal/value"
 )
 
 // Ties finds the keys whose value would depend on the order of rows that have none.
 type Ties struct {
-	Type     value.Type
-	Commutes bool   // entries may be joined in any order, so that only TTLs can tie
-	Advice   string // ends the error: why the rows have no order, and how to give them one
+	group.Joining
+	Advice string // ends the error: why the rows have no order, and how to give them one
 
 	key  []byte
 	ttl  candidate
@@ -41,6 +41,8 @@ func (c *candidate) offer(content uint64, from *Source) (tie bool) {
 	return false
 }
 
+var soleTies = map[value.Type]string{value.String: "has two values", value.List: "is a list of several rows"}
+
 var tieSeed = maphash.MakeSeed()
 
 func hashOf(element []byte) uint64 { return maphash.Bytes(tieSeed, element) | 1 }
@@ -58,11 +60,11 @@ func (t *Ties) Add(part value.Value, from *Source) error {
 	if part.TTL != 0 && t.ttl.offer(uint64(part.TTL), from) {
 		return t.tie("has two TTLs")
 	}
-	for body := part.Body; len(body) > 0 && !t.Commutes; {
+	for body := part.Body; len(body) > 0 && !t.Commutes(); {
 		var name, content []byte
 		if name, body = value.NextElement(body); !t.Type.Paired() {
 			if t.sole.offer(hashOf(name), from) {
-				return t.tie(map[value.Type]string{value.String: "has two values", value.List: "is a list of several rows"}[t.Type])
+				return t.tie(soleTies[t.Type])
 			}
 			continue
 		}
