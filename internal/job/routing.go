@@ -21,6 +21,9 @@ func (f *Flags) Routing() (shuffle.WriterOptions, error) {
 	if f.Incremental() {
 		given["mode"] = f.Writes.Mode
 	}
+	if f.Writes.Combine.Numeric() { // the partitioner checks that the contents are numbers
+		given["combine"] = f.Writes.Combine.String()
+	}
 	for _, mayDiffer := range []string{"max-bad-rows", "rejects", "expect-rows"} {
 		delete(given, mayDiffer)
 	}

@@ -114,18 +114,18 @@ func appendKey(dst, key []byte) (line []byte, hashed bool) {
 // appendUnescaped undoes appendKey for a key that was not hashed.
 func appendUnescaped(dst, text []byte) (key []byte, ok bool) {
 	for {
-		plain, rest, found := bytes.Cut(text, []byte{'%'})
-		if dst = append(dst, plain...); !found {
-			return dst, true
+		at := bytes.IndexByte(text, '%')
+		if at < 0 {
+			return append(dst, text...), true
 		}
-		if len(rest) < 2 {
+		if at+3 > len(text) {
 			return dst, false
 		}
 		var err error
-		if dst, err = hex.AppendDecode(dst, rest[:2]); err != nil {
+		if dst, err = hex.AppendDecode(append(dst, text[:at]...), text[at+1:at+3]); err != nil {
 			return dst, false
 		}
-		text = rest[2:]
+		text = text[at+3:]
 	}
 }
 

@@ -44,18 +44,18 @@ func appendPayload(dst []byte, form byte, v *value.Value) []byte {
 	start := len(dst)
 	for body := v.Body; len(body) > 0; {
 		var element []byte
-		if element, body = value.NextElement(body); len(element) < longLength {
+		if element, body = value.NextElement(body); !printable(element) {
+			dst[formAt] += inBase64
+			return base64Text.AppendEncode(dst[:start], v.Body)
+		}
+		if len(element) < longLength {
 			dst = append(dst, ' '+byte(len(element)))
 		} else {
 			dst = appendNumber(append(dst, ' '+longLength), uint64(len(element)))
 		}
 		dst = append(dst, element...)
 	}
-	if printable(dst[start:]) {
-		return dst
-	}
-	dst[formAt] += inBase64
-	return base64Text.AppendEncode(dst[:start], v.Body)
+	return dst
 }
 
 // printable reports whether all bytes are from the space to ~. It takes eight at a time.

@@ -36,10 +36,15 @@ type Writer struct {
 	spare      []byte
 	source     []byte // the number, with the space before it
 	partitions []outlet
+	unhashed   []span
 }
 
+// span is a line in the buffer. Hashing it later spares the wait for bytes that were just stored (BenchmarkWriter).
+type span struct{ partition, start, end int32 }
+
 type outlet struct {
-	token [tokenSize]byte
+	number int
+	token  [tokenSize]byte
 	tally
 }
 
@@ -47,7 +52,7 @@ type outlet struct {
 func NewWriter(out io.Writer, opts WriterOptions) *Writer {
 	w := &Writer{opts: opts, out: out, source: appendNumber([]byte{' '}, opts.Source.ID), partitions: make([]outlet, opts.Partitions)}
 	for i := range w.partitions {
-		w.partitions[i].token = token(i, opts.Partitions)
+		w.partitions[i] = outlet{number: i, token: token(i, opts.Partitions)}
 	}
 	return w
 }
@@ -102,7 +107,7 @@ func (w *Writer) addPieces(p *outlet, front []byte, form byte, text []byte) erro
 // endLine takes the buffer with a new data line in it from start on.
 func (w *Writer) endLine(p *outlet, buffer []byte, start int) error {
 	p.lines++
-	p.hashes += xxhash.Sum64(buffer[start:])
+	w.unhashed = append(w.unhashed, span{int32(p.number), int32(start), int32(len(buffer))})
 	if w.buffer = append(buffer, '\n'); len(w.buffer) < bufferSize {
 		return nil
 	}
@@ -111,6 +116,7 @@ func (w *Writer) endLine(p *outlet, buffer []byte, start int) error {
 
 // Finish vouches for the lines, and tells how many of the source's rows gave none.
 func (w *Writer) Finish(rejected, empty int64) error {
+	w.hashLines()
 	h := header{Source: w.opts.Source, partitions: len(w.partitions), rejected: rejected, empty: empty, flags: w.opts.Flags}
 	for i := range w.partitions {
 		h.partition = i
@@ -125,7 +131,7 @@ func (w *Writer) Finish(rejected, empty int64) error {
 // Abort tells every reducer that the source failed. Otherwise one that had no lines from it
 // might never know of it.
 func (w *Writer) Abort() error {
-	w.buffer = w.buffer[:0]
+	w.buffer, w.unhashed = w.buffer[:0], nil
 	for i := range w.partitions {
 		w.mark(i, headerMark, failedMark)
 	}
@@ -136,7 +142,15 @@ func (w *Writer) mark(partition int, mark, payload string) {
 	w.buffer = fmt.Appendf(w.buffer, "%s\t%s%s\t%s\n", w.partitions[partition].token[:], mark, w.source[1:], payload)
 }
 
+func (w *Writer) hashLines() {
+	for _, line := range w.unhashed {
+		w.partitions[line.partition].hashes += xxhash.Sum64(w.buffer[line.start:line.end])
+	}
+	w.unhashed = w.unhashed[:0]
+}
+
 func (w *Writer) flush() error {
+	w.hashLines()
 	lines := w.buffer
 	for w.buffer = w.buffer[:0]; len(lines) > 0; {
 		size := len(lines)
