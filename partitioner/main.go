@@ -18,7 +18,7 @@ import (
 
 const description = `Turn rows from stdin into routed lines, which a shuffle and a byte sort bring to the right reducer.
 
-It connects to nothing. Give the reducers the same flags.
+Give the reducers the same flags.
 
 Examples:
 
@@ -63,7 +63,7 @@ func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Conso
 	}
 	totals, counters := input.Totals, hadoop.Reporter{Task: task, Err: console.Err}
 	counters.Count("rows routed", totals.Rows-totals.Rejected-totals.Empty)
-	return lines.Finish(totals.Rejected, totals.Empty)
+	return lines.Finish(shuffle.Totals{Rows: totals.Rows, Rejected: totals.Rejected, Empty: totals.Empty})
 }
 
 func route(ctx context.Context, input *job.Input, stdin *job.Stdin, lines *shuffle.Writer) error {

@@ -5,8 +5,11 @@ import (
 	"io"
 	"sync/atomic"
 
+	"github.com/dustin/go-humanize"
+
 	"shardload/internal/fault"
 	"shardload/internal/job"
+	"shardload/internal/report"
 	"shardload/internal/row"
 	"shardload/internal/shuffle"
 )
@@ -31,12 +34,15 @@ func (r *reducer) prepareRouted(ctx context.Context) (reduce func() error, err e
 	}
 	r.load.Task = job.Task{Index: headers.Partition, Count: headers.Partitions}
 	r.load.Options.SlotOrder = true
+	if r.flags.Dataset.Name == "" {
+		r.flags.Dataset.ExpectRows = nil // the headers have settled it, which the load alone could not
+	}
 	return func() error { return r.reduceRouted(lines, headers) }, nil
 }
 
 func (r *reducer) checkHeaders(headers shuffle.Job) error {
 	place, partitions, budget := r.load.Task, r.flags.Tasks.Partitions, r.flags.Rows.MaxBadRows
-	switch {
+	switch expected := r.flags.Dataset.ExpectRows; {
 	case partitions != nil && *partitions != headers.Partitions:
 		return fault.Usagef("%s: the lines were made with --partitions %d, but the reducer has --partitions %d",
 			job.StdinName, headers.Partitions, *partitions)
@@ -46,6 +52,8 @@ func (r *reducer) checkHeaders(headers shuffle.Job) error {
 			job.StdinName, headers.Partition, headers.Partitions, place.Index, place.Count)
 	case budget > 0 && headers.Rejected > budget:
 		return fault.Inputf("the partitioners skipped %d bad rows in all, which is more than --max-bad-rows %d", headers.Rejected, budget)
+	case expected != nil && *expected != headers.Rows:
+		return fault.Inputf("the input has %s, but --expect-rows is %s", report.Count(headers.Rows, "row"), humanize.Comma(*expected))
 	}
 	return nil
 }

@@ -58,13 +58,16 @@ func (r *reducer) reduceShuffled(ctx context.Context) error {
 	tabs := r.tabCheck()
 	steps := plainSteps{add: r.load.Add, addLast: r.load.Add}
 	var attempts *claim.Attempts
-	// A part of a key does no harm in a merge.
-	if r.flags.NeedsWholeKeys() && !r.flags.Incremental() && !r.flags.Writes.DryRun {
+	// A part of a key does no harm in a merge, and a dataset's version guards its own last keys.
+	if r.flags.NeedsWholeKeys() && !r.flags.Incremental() && r.load.Version == nil && !r.flags.Writes.DryRun {
 		attempts = claim.NewAttempts(r.load.Fleet, claim.AttemptOptions{
 			Task: r.task.ID(), Attempt: r.task.Attempt, MayHaveTwin: r.task.MayHaveTwin(),
 			RetryFor: r.flags.Care.RetryFor.Duration, OnUnchecked: r.cannotCheck,
 		})
 		steps.addLast = func(v value.Value) error {
+			if err := r.load.CheckRows(); err != nil {
+				return err
+			}
 			return attempts.WriteLast(ctx, r.load.Writer, v, r.load.Options.Expiry.Of(v))
 		}
 	}

@@ -32,7 +32,7 @@ func BenchmarkReader(b *testing.B) {
 	for i := range batch.Len() {
 		w.Add(batch.At(i))
 	}
-	w.Finish(0, 0)
+	w.Finish(Totals{})
 	lines := strings.Join(slices.Sorted(strings.Lines(out.String())), "")
 	for b.Loop() {
 		r := NewReader(strings.NewReader(lines), ReaderOptions{Flags: NewFlags(nil), Width: 1})

@@ -14,7 +14,7 @@ import (
 // trailer, which sorts after it. So a reducer knows before its first write whether the sources
 // finished and what flags they had, and after its last line whether all arrived.
 //
-//	000⇥!shardload10⇥0/1 2 0 0 id type=hash     partition, sources, rejected, empty, rank, flags
+//	000⇥!shardload10⇥0/1 2 1 0 0 id type=hash   partition, sources, totals, rank, flags
 //	000⇥~shardload10⇥1 1 6e1ab07c6b4a3f52       lines, rows, sum of the lines' hashes
 //
 // A source that fails writes a header whose payload is "failed", and no trailer.
@@ -25,7 +25,7 @@ const (
 	trailerMark = "~" + product + version
 	failedMark  = "failed"
 
-	headerFormat  = "%d/%d %d %d %d %s %s"
+	headerFormat  = "%d/%d %d %d %d %d %s %s"
 	trailerFormat = "%d %d %x"
 	noText        = "-"
 )
@@ -62,22 +62,30 @@ func (s Source) compare(other Source) int {
 	return cmp.Or(strings.Compare(s.Rank, other.Rank), cmp.Compare(s.ID, other.ID))
 }
 
+// Totals counts the rows that a source read, for all partitions.
+type Totals struct {
+	Rows     int64 // rejected and empty ones included
+	Rejected int64
+	Empty    int64
+}
+
 // header is what a source says of itself to one partition.
 type header struct {
 	Source
 	partition, partitions int
-	rejected, empty       int64 // in the whole source
+	totals                Totals
 	flags                 Flags
 }
 
 func (h header) String() string {
-	return fmt.Sprintf(headerFormat, h.partition, h.partitions, h.Count, h.rejected, h.empty,
+	return fmt.Sprintf(headerFormat, h.partition, h.partitions, h.Count, h.totals.Rows, h.totals.Rejected, h.totals.Empty,
 		cmp.Or(url.QueryEscape(h.Rank), noText), h.flags)
 }
 
 func (h *header) parse(payload []byte) bool {
 	var rank string
-	_, err := fmt.Sscanf(string(payload), headerFormat, &h.partition, &h.partitions, &h.Count, &h.rejected, &h.empty, &rank, &h.flags)
+	_, err := fmt.Sscanf(string(payload), headerFormat, &h.partition, &h.partitions, &h.Count,
+		&h.totals.Rows, &h.totals.Rejected, &h.totals.Empty, &rank, &h.flags)
 	if err == nil && rank != noText {
 		h.Rank, err = url.QueryUnescape(rank)
 	}

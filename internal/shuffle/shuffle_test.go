@@ -104,7 +104,7 @@ func TestAnyBytesSurviveInOrder(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if err := w.Finish(0, 0); err != nil {
+			if err := w.Finish(Totals{}); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -151,7 +151,7 @@ func sample(t testing.TB) (lines []string, want map[string][]string) {
 				t.Fatal(err)
 			}
 		}
-		if err := w.Finish(0, 0); err != nil {
+		if err := w.Finish(Totals{}); err != nil {
 			t.Fatal(err)
 		}
 	}

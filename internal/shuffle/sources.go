@@ -11,7 +11,7 @@ import (
 // Job is what the headers of a partition say.
 type Job struct {
 	Partition, Partitions int
-	Rejected, Empty       int64 // rows, in all sources and for all partitions
+	Totals                // of all sources
 	Order                 Order
 }
 
@@ -81,8 +81,9 @@ func (r *Reader) Headers() (job Job, err error) {
 		}
 	}
 	for _, s := range r.all {
-		job.Rejected += s.rejected
-		job.Empty += s.empty
+		job.Rows += s.totals.Rows
+		job.Rejected += s.totals.Rejected
+		job.Empty += s.totals.Empty
 	}
 	switch {
 	case len(r.all) == 1:

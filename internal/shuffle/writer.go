@@ -114,10 +114,10 @@ func (w *Writer) endLine(p *outlet, buffer []byte, start int) error {
 	return w.flush()
 }
 
-// Finish vouches for the lines, and tells how many of the source's rows gave none.
-func (w *Writer) Finish(rejected, empty int64) error {
+// Finish vouches for the lines, and tells what the source read.
+func (w *Writer) Finish(totals Totals) error {
 	w.hashLines()
-	h := header{Source: w.opts.Source, partitions: len(w.partitions), rejected: rejected, empty: empty, flags: w.opts.Flags}
+	h := header{Source: w.opts.Source, partitions: len(w.partitions), totals: totals, flags: w.opts.Flags}
 	for i := range w.partitions {
 		h.partition = i
 		w.mark(i, headerMark, h.String())
