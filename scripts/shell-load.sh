@@ -38,6 +38,7 @@ export work partitions sources=${#files[@]}
 # each runs a function on pairs of arguments, which follow the flags. Status 255 stops xargs.
 each() {
 	export -f "${1?}"
+	# shellcheck disable=SC2016 # the inner shell expands these
 	xargs -0 -n 2 -P "$processes" bash -o pipefail -c "$1"' "${@: -2}" "${@:1:$#-2}" || exit 255' "$@" || exit 1
 }
 
