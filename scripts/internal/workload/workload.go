@@ -9,10 +9,9 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"iter"
 	"math/bits"
 	"strconv"
-
-	"shardload/internal/resp"
 )
 
 // Revision is part of every cached file's name. Raise it when the rows change.
@@ -29,6 +28,10 @@ type Shape struct {
 	Prefix string
 	Keys   int
 	Rows   int // of each key
+
+	Bytes    int  // if not 0, a string is that many random letters
+	Integers bool // members are integers
+	Skewed   bool // key number k has Rows/(k+1) rows, and at least one
 }
 
 // The benchmark's data.
@@ -48,7 +51,18 @@ func (s Shape) Times(factor float64) Shape {
 
 // String can be part of a file's name.
 func (s Shape) String() string {
-	return fmt.Sprintf("%s-%x-%dx%d-r%d", s.Type, s.Prefix, s.Keys, s.Rows, Revision)
+	name := fmt.Sprintf("%s-%x-%dx%d", s.Type, s.Prefix, s.Keys, s.Rows)
+	if s.Bytes > 0 || s.Integers || s.Skewed {
+		name += fmt.Sprintf("-%d-%t-%t", s.Bytes, s.Integers, s.Skewed)
+	}
+	return fmt.Sprintf("%s-r%d", name, Revision)
+}
+
+func (s Shape) rowsOf(key int) int {
+	if s.Skewed {
+		return max(s.Rows/(key+1), 1)
+	}
+	return s.Rows
 }
 
 // AppendKey appends the name of key number key.
@@ -67,15 +81,22 @@ func (s Shape) Fill(c *Cells, key, row int) {
 	// The stride shares no factor with the ten million items, so a key's members differ.
 	item := mix(^uint64(key))%1e7 + uint64(row)*6_180_339
 	first, second := c.First[:0], c.Second[:0]
-	switch s.Type {
-	case "string":
+	switch {
+	case s.Bytes > 0:
+		for ; len(first) < s.Bytes; random = mix(random) {
+			first = strconv.AppendUint(first, random, 36)
+		}
+		first = first[:s.Bytes]
+	case s.Integers:
+		first = strconv.AppendUint(first, item%1e7, 10)
+	case s.Type == "string":
 		first = appendDigits(append(first, `{"ctr":0.`...), random, 5)
 		first = strconv.AppendUint(append(first, `,"clicks":`...), random>>20%1000, 10)
 		first = append(appendDigits(append(first, `,"seg":"`...), random>>40, 4), `"}`...)
-	case "hash":
+	case s.Type == "hash":
 		first = appendDigits(append(first, "feat_"...), uint64(row), max(2, len(strconv.Itoa(row))))
 		second = appendDigits(append(second, "0."...), random, 5)
-	case "zset":
+	case s.Type == "zset":
 		first = appendDigits(append(first, "0."...), random, 6)
 		second = appendDigits(append(second, "item:"...), item, 7)
 	default:
@@ -86,63 +107,39 @@ func (s Shape) Fill(c *Cells, key, row int) {
 
 // WriteTSV writes the rows key by key, in order.
 func (s Shape) WriteTSV(w io.Writer) error {
-	return s.writeRows(w, func(n int) int { return n })
+	return s.writeRows(w, func(yield func(key, row int) bool) {
+		for key := range s.Keys {
+			for row := range s.rowsOf(key) {
+				if !yield(key, row) {
+					return
+				}
+			}
+		}
+	})
 }
 
-// WriteShuffledTSV writes the same rows in a fixed random order.
+// WriteShuffledTSV writes the same rows in a fixed random order. The shape must not be Skewed.
 func (s Shape) WriteShuffledTSV(w io.Writer) error {
-	return s.writeRows(w, func(n int) int { return permute(n, s.Keys*s.Rows) })
+	return s.writeRows(w, func(yield func(key, row int) bool) {
+		for i := range s.Keys * s.Rows {
+			if n := permute(i, s.Keys*s.Rows); !yield(n/s.Rows, n%s.Rows) {
+				return
+			}
+		}
+	})
 }
 
-func (s Shape) writeRows(w io.Writer, order func(int) int) error {
+func (s Shape) writeRows(w io.Writer, order iter.Seq2[int, int]) error {
 	out := bufio.NewWriterSize(w, 1<<20)
 	var cells Cells
 	var line []byte
-	for n := range s.Keys * s.Rows {
-		n = order(n)
-		s.Fill(&cells, n/s.Rows, n%s.Rows)
-		line = append(append(s.AppendKey(line[:0], n/s.Rows), '\t'), cells.First...)
+	for key, row := range order {
+		s.Fill(&cells, key, row)
+		line = append(append(s.AppendKey(line[:0], key), '\t'), cells.First...)
 		if len(cells.Second) > 0 {
 			line = append(append(line, '\t'), cells.Second...)
 		}
 		if _, err := out.Write(append(line, '\n')); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
-}
-
-// Command is the plain command that writes this type.
-func (s Shape) Command() string {
-	return map[string]string{"string": "SET", "hash": "HSET", "set": "SADD", "zset": "ZADD", "list": "RPUSH"}[s.Type]
-}
-
-// WriteRESP writes one command for each key.
-func (s Shape) WriteRESP(w io.Writer) error {
-	return s.WriteRESPOf(w, func([]byte) bool { return true })
-}
-
-// WriteRESPOf is WriteRESP for only some keys, such as those of one shard.
-func (s Shape) WriteRESPOf(w io.Writer, wanted func(key []byte) bool) error {
-	out := bufio.NewWriterSize(w, 1<<20)
-	name := []byte(s.Command())
-	var cells Cells
-	var key, head, args []byte
-	for k := range s.Keys {
-		if key = s.AppendKey(key[:0], k); !wanted(key) {
-			continue
-		}
-		args = resp.AppendBulk(resp.AppendBulk(args[:0], name), key)
-		count := 2
-		for row := range s.Rows {
-			s.Fill(&cells, k, row)
-			args, count = resp.AppendBulk(args, cells.First), count+1
-			if len(cells.Second) > 0 {
-				args, count = resp.AppendBulk(args, cells.Second), count+1
-			}
-		}
-		head = resp.AppendArray(head[:0], count)
-		if _, err := out.Write(append(head, args...)); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"shardload/internal/redistest"
+	"shardload/scripts/internal/rig"
+	"shardload/scripts/internal/workload"
+)
+
+// noSlower is the least ratio for a load that the fast paths were not made for.
+const noSlower = 0.95
+
+type wideCase struct {
+	workload.Commands // Expire loads with a TTL, and Delete over the same data
+
+	server string // in .tools, if not the default
+	config []string
+}
+
+func plain(typ string, keys, rows int) workload.Commands {
+	return workload.Commands{Shape: workload.Shape{Type: typ, Prefix: "user:", Keys: keys, Rows: rows}}
+}
+
+func (c wideCase) with(change func(*wideCase)) wideCase {
+	change(&c)
+	return c
+}
+
+// Other shapes, flags and servers, through both binaries.
+func init() {
+	hashes, strs := wideCase{Commands: plain("hash", 200_000, 20)}, wideCase{Commands: plain("string", 1_000_000, 1)}
+	zsets := wideCase{Commands: plain("zset", 40_000, 50)}
+	noRestore := []string{"user default on nopass ~* &* +@all -restore"}
+	for name, c := range map[string]wideCase{
+		"string-1kb":      strs.with(func(c *wideCase) { c.Keys, c.Bytes = 400_000, 1000 }),
+		"string-100kb":    strs.with(func(c *wideCase) { c.Keys, c.Bytes = 8000, 100_000 }),
+		"string-ttl":      strs.with(func(c *wideCase) { c.Expire = true }),
+		"string-existing": strs.with(func(c *wideCase) { c.Delete = true }),
+		"hash-3":          {Commands: plain("hash", 700_000, 3)},
+		"hash-500":        {Commands: plain("hash", 2000, 500)},
+		"hash-520":        {Commands: plain("hash", 2000, 520)},
+		"hash-ttl":        hashes.with(func(c *wideCase) { c.Expire = true }),
+		"hash-existing":   hashes.with(func(c *wideCase) { c.Delete = true }),
+		"hash-no-restore": hashes.with(func(c *wideCase) { c.config = noRestore }),
+		"hash-redis-7.0":  hashes.with(func(c *wideCase) { c.server = "redis-7.0/bin/redis-server" }),
+		"hash-valkey":     hashes.with(func(c *wideCase) { c.server = "valkey-9.1/bin/valkey-server" }),
+		"set-integers":    wideCase{Commands: plain("set", 100_000, 50)}.with(func(c *wideCase) { c.Integers = true }),
+		"set-130":         {Commands: plain("set", 20_000, 130)},
+		"zset-130":        {Commands: plain("zset", 10_000, 130)},
+		"zset-100k":       {Commands: plain("zset", 20, 100_000)},
+		"zset-skewed":     wideCase{Commands: plain("zset", 200_000, 100_000)}.with(func(c *wideCase) { c.Skewed = true }),
+		"zset-no-restore": zsets.with(func(c *wideCase) { c.config = noRestore }),
+		"string":          strs,
+	} {
+		for binary, ours := range map[string]func(string, ...string) contender{"reducer": reducerOf, "loader": loadOf} {
+			register("wide-"+binary+"/"+name, func(b *bench) measurement { return c.comparison(b, ours) })
+		}
+	}
+	register("wide-reducer/hash-tls", overTLS)
+	register("wide-reducer/hash-32-shards", overManyShards)
+	for binary, ours := range map[string]func(string, ...string) contender{"reducer": reducerOf, "loader": loadOf} {
+		register("wide-"+binary+"/100-rows", func(b *bench) measurement {
+			small := plain("hash", 10, 10)
+			return comparison{peerName: "redis-cli --pipe", peer: pipeOfCommands(b, small), ours: within50ms(ours(tsvOf(b, small.Shape), "--type", "hash"))}
+		})
+	}
+}
+
+func within50ms(run contender) contender {
+	return func(b *bench, on servers) rig.Usage {
+		usage := run(b, on)
+		if usage.Seconds >= 0.05 {
+			b.Fatalf("100 rows took %.0f ms", usage.Seconds*1000)
+		}
+		return usage
+	}
+}
+
+func (c wideCase) comparison(b *bench, ours func(string, ...string) contender) measurement {
+	c.Shape = c.Times(b.scale)
+	flags, rows := []string{"--type", c.Type}, tsvOf(b, c.Shape)
+	if c.Expire {
+		flags = append(flags, "--ttl", "1h")
+	}
+	return comparison{
+		target: target{Must: noSlower}, peerName: "redis-cli --pipe",
+		peer: pipeOfCommands(b, c.Commands), ours: ours(rows, flags...),
+		setup: func(b *bench) servers {
+			if usual := os.Getenv(redistest.ServerEnv); c.server != "" {
+				b.Check(os.Setenv(redistest.ServerEnv, filepath.Join(redistest.ToolsDir(), c.server)))
+				defer func() { b.Check(os.Setenv(redistest.ServerEnv, usual)) }()
+			}
+			on := servers{redistest.Start(b, c.config...)}
+			if c.Delete {
+				reducerOf(rows, flags...)(b, on)
+			}
+			return on
+		},
+	}
+}
+
+func overTLS(b *bench) measurement {
+	shape, certs := plain("hash", 200_000, 20).Times(b.scale), redistest.NewCerts(b)
+	commands, rows := b.cached(shape.String()+".resp", shape.WriteRESP), tsvOf(b, shape)
+	return comparison{
+		target: target{Must: noSlower}, peerName: "redis-cli --tls --pipe",
+		setup: func(b *bench) servers { return servers{redistest.Start(b, certs.Config()...)} },
+		peer: func(b *bench, on servers) rig.Usage {
+			return b.Run(b.Open(commands), redistest.CLIPath(b), "--tls", "--cacert", certs.CA, "-u", "rediss://"+on[0].TLSAddr, "--pipe")
+		},
+		ours: func(b *bench, on servers) rig.Usage {
+			return b.Run(b.Open(rows), b.binary("reducer"), "--redis", on[0].TLSAddr, "--tls-ca", certs.CA, "--type", "hash")
+		},
+	}
+}
+
+// pipeAll takes redis-cli, then a port and a file for each server, and feeds them all at once.
+const pipeAll = `cli=$1; shift
+while (($#)); do "$cli" -p "$1" --pipe <"$2" & shift 2; done
+for job in $(jobs -p); do wait "$job" || exit; done`
+
+func overManyShards(b *bench) measurement {
+	const count = 32
+	shape := workload.Hashes.Times(b.scale)
+	var shares []string
+	for i := range count {
+		shares = append(shares, b.cached(fmt.Sprintf("%v-%d-of-%d.resp", shape, i, count), func(w io.Writer) error {
+			return shape.WriteRESPOf(w, func(key []byte) bool {
+				number, _ := strconv.Atoi(string(key[len(shape.Prefix):]))
+				return number%count == i
+			})
+		}))
+	}
+	rows := tsvOf(b, shape)
+	return comparison{
+		target: target{Must: noSlower, MaxPeakMB: reducerPeakMB}, peerName: "32 redis-cli --pipe at once",
+		setup: func(b *bench) (on servers) {
+			for range count {
+				on = append(on, redistest.Start(b))
+			}
+			return on
+		},
+		peer: func(b *bench, on servers) rig.Usage {
+			args := []string{"-c", pipeAll, "bash", redistest.CLIPath(b)}
+			for i, server := range on {
+				args = append(args, strconv.Itoa(server.Port), shares[i])
+			}
+			return b.Run(nil, "bash", args...)
+		},
+		ours: func(b *bench, on servers) rig.Usage {
+			text := "scheme = \"mod\"\n"
+			for i, server := range on {
+				text += fmt.Sprintf("[[shard]]\nname = \"s%d\"\nmaster = %q\n", i, server.Addr)
+			}
+			file := filepath.Join(on[0].Dir, "shards.toml")
+			b.Check(os.WriteFile(file, []byte(text), 0o600))
+			return b.Run(b.Open(rows), b.binary("reducer"), "--shards", file, "--type", "hash")
+		},
+	}
+}
