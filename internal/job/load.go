@@ -131,6 +131,7 @@ func (l *Load) Add(v value.Value) error {
 	if l.Preview != nil {
 		l.Preview.Add(v)
 		l.dry.Keys++
+		l.dry.Rows += int64(v.Rows)
 		return nil
 	}
 	return l.Writer.Add(v)
