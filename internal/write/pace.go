@@ -63,10 +63,10 @@ func (l *lane) admit(request *encode.Request) error {
 			l.checks.nudge = true
 			err = l.awaitReplicas(began, "have been far behind")
 		}
-		switch windowFull := l.sent-l.confirmed >= l.pace.window+l.pace.ahead; {
+		switch {
 		case err != nil:
 			l.refuse(err)
-		case fits && !windowFull && !swamped:
+		case fits && !l.windowFull() && !swamped:
 			return nil
 		case l.checks.pending > 0:
 			l.wake.Wait()
@@ -77,6 +77,11 @@ func (l *lane) admit(request *encode.Request) error {
 		}
 	}
 	return l.trouble()
+}
+
+func (l *lane) windowFull() bool {
+	behindWait := l.m.replicas > 0 && l.checks.pending > 0 && l.sent-l.checks.askedAt >= l.pace.ahead
+	return behindWait || l.sent-l.confirmed >= l.pace.window+l.pace.ahead
 }
 
 // replicasSwamped reports whether the master holds so much for its replicas that more could cost a
