@@ -82,6 +82,9 @@ func (c *loadCommand) load(ctx context.Context, flags *job.Flags, load *job.Load
 			return err
 		}
 	}
+	if err := checkRoom(ctx, load, spool); err != nil {
+		return err
+	}
 	if err := writeAll(ctx, load, spool); err != nil {
 		return err
 	}
