@@ -1,3 +1,40 @@
 package main
 
-type fleetCommands struct{}
+import (
+	"context"
+
+	"shardload/internal/fault"
+	"shardload/internal/job"
+	"shardload/internal/report"
+	"shardload/internal/roles"
+)
+
+type fleetCommands struct {
+	Doctor  doctorCommand  `cmd:"" help:"Look the fleet over, and give a fix for each finding."`
+	Move    moveCommand    `cmd:"" help:"Hand a shard of a --shards fleet, or one of its replicas, over to another server."`
+	Promote promoteCommand `cmd:"" help:"Make a shard's most advanced replica its master, when the master is lost."`
+}
+
+// shardFlag is embedded in the commands that change one shard's servers.
+type shardFlag struct {
+	Shard string `required:"" placeholder:"NAME" help:"The shard, by its name in the --shards file."`
+}
+
+// withShard connects for the duration of work.
+func (f shardFlag) withShard(ctx context.Context, flags *job.Flags, console *report.Console, work func(*roles.Shard) error) error {
+	if flags.Target.Shards == "" {
+		return fault.Usagef("this is for a pre-sharded fleet, so give --shards FILE (a Cluster and Sentinel have failovers of their own)")
+	}
+	servers, err := flags.Target.Open(ctx)
+	if err != nil {
+		return err
+	}
+	defer servers.Close()
+	shard, err := roles.Find(servers, roles.Options{
+		File: flags.Target.Shards, Shard: f.Shard, RetryFor: flags.Care.RetryFor.Duration, DryRun: flags.Writes.DryRun, Notef: console.Notef,
+	})
+	if err != nil {
+		return err
+	}
+	return work(shard)
+}
