@@ -245,3 +245,32 @@ func TestPromoteRefusesWhileTheMasterMayLive(t *testing.T) {
 	m.master.Resume()
 	m.wantRoles(m.master, m.replicas...)
 }
+
+func TestMoveUnderASlowDatasetLoad(t *testing.T) {
+	t.Parallel()
+	m, target := startMovable(t, 0), redistest.Start(t, movePassword)
+	rows := saveAs(t, filepath.Join(t.TempDir(), "rows"), repeatRows(5000, func(i int) string { return fmt.Sprint(i, "\tv") }))
+	load := start(t, command("loader", "load", "--shards", m.file, "--dataset", "d", "--max-rate", "1000", rows))
+	redistest.Eventually(t, func() error {
+		if m.master.Do("DBSIZE").(int64) < 1100 {
+			return fmt.Errorf("the load has not begun")
+		}
+		return nil
+	})
+	m.run(0, "move", "--to", target.Addr)
+	load.wait().wantStatus(t, 0)
+	run(t, "", "loader", "verify", "--shards", m.file, "--dataset", "d", rows).wantStatus(t, 0)
+}
+
+func TestMoveOverTLS(t *testing.T) {
+	t.Parallel()
+	certs := redistest.NewCerts(t)
+	old, target := redistest.Start(t, certs.Config()...), redistest.Start(t, certs.Config()...)
+	old.Do("SET", "k", "v")
+	file := saveAs(t, filepath.Join(t.TempDir(), "fleet.toml"), "scheme = 'mod'\n[[shard]]\nname = 's0'\nmaster = 'rediss://"+old.TLSAddr+"'\n")
+	run(t, "", "loader", "move", "--shards", file, "--tls-ca", certs.CA, "--shard", "s0", "--to", target.TLSAddr).wantStatus(t, 0)
+	text, _ := os.ReadFile(file)
+	if wantSaid(t, string(text), "rediss://"+target.TLSAddr); target.Do("GET", "k") != "v" || old.Info("role") != "slave" {
+		t.Errorf("the shard has not moved")
+	}
+}

@@ -19,7 +19,10 @@ import (
 const (
 	longestPause  = 2 * time.Second // for the new master to take the last writes
 	handshakeTime = 3 * time.Second // for the old one to reach it after that
+	noticeTime    = 2 * time.Second // for running loads to see a master's first replica
 	switchTries   = 3
+
+	writersChannel = "shardload:writers" // every running load subscribes to it
 )
 
 // Move makes the server at url the shard's master. If that is one of its replicas, the two change places.
@@ -181,8 +184,16 @@ func (s *Shard) copyAndSwitch(ctx context.Context, from, to string) error {
 		return err
 	}
 	for range switchTries {
-		if err := s.copy(ctx, s.look(ctx, from), to); err != nil {
+		before := s.look(ctx, from)
+		if err := s.copy(ctx, before, to); err != nil {
 			return err
+		}
+		// The first replica gives a master a new replication ID. A load must have seen that one,
+		// or it cannot tell that the new master has its writes.
+		if len(before.Replicas) == 0 && s.servers.Client(from).PubSubNumSub(ctx, writersChannel).Val()[writersChannel] > 0 {
+			if err := sleep(ctx, noticeTime); err != nil {
+				return err
+			}
 		}
 		host, port, err := s.nameAtMaster(ctx, from, to)
 		if err != nil {
