@@ -73,7 +73,9 @@ func (s shard) checkMaster(kind fleet.Kind) {
 		m.find(Problem, "replica-missing", "start one from scripts/conf/replica.conf", "the master has no replica")
 		return
 	}
-	if len(s.replicas) == 0 && kind != fleet.Sharded && !slices.ContainsFunc(m.info.Replicas, func(r fleet.Replica) bool { return r.Online }) {
+	if len(s.replicas) == 0 && kind == fleet.Sharded {
+		m.find(Problem, "replica-missing", "add it to the shard's replicas", "the master has a replica that the file does not list, so readers do not use it")
+	} else if len(s.replicas) == 0 && !slices.ContainsFunc(m.info.Replicas, func(r fleet.Replica) bool { return r.Online }) {
 		m.find(Problem, "replica-missing", "wait for its first copy to end, or see its log", "no replica of the master is online")
 	}
 	if m.persistence() == "none" && !strings.Contains(m.config["proc-title-template"], safeRestart) {
