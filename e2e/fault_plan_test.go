@@ -20,6 +20,8 @@ type loadPlan struct {
 	rows   string
 	want   redistest.Data // a TTL above 0 means that the key must expire
 	before *loadPlan      // in the soak, loaded first and without faults; want covers what it leaves
+
+	needsRouting bool // the reducer takes the rows only as routed lines
 }
 
 // A planShape describes a replace load of about 250 bytes a key.

@@ -80,7 +80,7 @@ func soak(t *testing.T, seed uint64) {
 
 	faults := 2 + s.random.IntN(3)
 	s.step = 0.7 / float64(faults)
-	s.load = startFed(t, plan, s.flags...)
+	s.load = startFed(t, plan.routedFor(t, s.flags), s.flags...)
 	s.load.feedTo(0.25)
 	s.load.await("writers", func() bool { return writersOn(s.masters[0]) > 0 })
 	for faults > 0 && s.load.running() {

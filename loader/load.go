@@ -116,10 +116,7 @@ func totalSize(sources []row.Source) (total int64) {
 func writeAll(ctx context.Context, load *job.Load, spool *group.Spool) error {
 	read := load.Input.Totals
 	defer load.Show(read.Rows - read.Rejected - read.Empty)()
-	if err := spool.Each(ctx, load.Add); err != nil {
-		return err
-	}
-	return load.Flush()
+	return load.WriteAll(ctx, spool)
 }
 
 func (c *loadCommand) print(load *job.Load, receipt report.Receipt, console *report.Console) (err error) {

@@ -42,7 +42,9 @@ func (e *Encoder) change(v value.Value, i int) error {
 		// A script stops at a key of another type, where a transaction would go on to set its TTL.
 		extras := v.TTL != 0 || e.Bounds.Any() && last
 		switch {
-		case e.NeedsScript() || e.Server.Script && (extras || e.Type == value.String):
+		case e.Type == value.String && !e.NeedsScript():
+			e.mergeString(v)
+		case e.NeedsScript() || e.Server.Script && extras:
 			e.changeByScript(v, digest, from, to)
 		case extras:
 			e.command("MULTI", 0)
@@ -78,7 +80,7 @@ func (o *Options) changeWords() (name, option string) {
 func (e *Encoder) changeCommand(key []byte, from, to int) {
 	name, option := e.changeWords()
 	args := 1 + (to-from)*e.width()
-	if option != "" || e.Type == value.String {
+	if option != "" {
 		args++
 	}
 	e.command(name, args)
@@ -87,8 +89,18 @@ func (e *Encoder) changeCommand(key []byte, from, to int) {
 		e.word(option)
 	}
 	e.entries(from, to)
-	if e.Type == value.String {
+}
+
+// mergeString asks for the old value only because SET then refuses a key of another type.
+func (e *Encoder) mergeString(v value.Value) {
+	e.command("SET", 4+int(min(v.TTL, 1)))
+	e.arg(v.Key)
+	e.entries(0, 1)
+	if e.word("GET"); v.TTL == 0 {
 		e.word("KEEPTTL")
+	} else {
+		e.word("PX")
+		e.number(v.TTL)
 	}
 }
 

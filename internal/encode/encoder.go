@@ -46,11 +46,12 @@ type Request struct {
 	Await  bool // nothing may follow until all replies so far have proved good
 }
 
-// Step is one or more commands that succeed or fail together. An error or a null reply is a failure.
+// Step is one or more commands that succeed or fail together.
 type Step struct {
 	From, To int   // the batch's values that they write
 	Replies  int   // how many replies they get
 	Want     int64 // if not 0, the integer that the last reply must be
+	Watched  bool  // a null reply says that a watched key changed
 	Partial  bool  // more steps follow for the same value
 }
 
@@ -93,11 +94,10 @@ var kinds = [...]struct {
 	add, remove, length string
 	plainDump           byte
 }{
-	value.String: {add: "SET"},
-	value.Hash:   {"HSET", "HDEL", "HLEN", rdbPlainHash},
-	value.Set:    {"SADD", "SREM", "SCARD", rdbPlainSet},
-	value.ZSet:   {"ZADD", "ZREM", "ZCARD", rdbPlainZSet},
-	value.List:   {"RPUSH", "LREM", "LLEN", rdbPlainList},
+	value.Hash: {"HSET", "HDEL", "HLEN", rdbPlainHash},
+	value.Set:  {"SADD", "SREM", "SCARD", rdbPlainSet},
+	value.ZSet: {"ZADD", "ZREM", "ZCARD", rdbPlainZSet},
+	value.List: {"RPUSH", "LREM", "LLEN", rdbPlainList},
 }
 
 // LengthCommand names the command that counts the entries of a collection.

@@ -69,8 +69,6 @@ func (o *Options) luaChange() string {
 		return "for i = 5, #ARGV do\n" + luaTry("'LREM', key, '"+direction+"', ARGV[i]") + "\nif failure then break end\nend"
 	case o.Combine == value.Sum:
 		return luaAccess[o.Type].Replace(luaSum)
-	case o.Type == value.String && o.Combine == value.Last:
-		return luaTry("'SET', key, ARGV[5], 'KEEPTTL', 'GET'")
 	case o.Type != value.ZSet && o.Combine != value.Last:
 		test := [...]string{value.First: "false", value.Min: "less(new, old)", value.Max: "less(old, new)"}[o.Combine]
 		return strings.Replace(luaAccess[o.Type].Replace(luaChoose), "$BETTER", test, 1)

@@ -79,6 +79,6 @@ func (e *Encoder) commitByWatch(staging []byte, v value.Value, i int) error {
 		e.arg(v.Key)
 	}
 	e.command("EXEC", 0)
-	e.step(Step{From: i, To: i + 1})
+	e.step(Step{From: i, To: i + 1, Watched: true})
 	return nil
 }

@@ -79,7 +79,12 @@ func (j *Joiner) Add(part value.Value) error {
 		j.held = value.Value{Key: append(j.held.Key[:0], part.Key...), Body: j.held.Body[:0], Line: part.Line}
 		j.holding, j.compactAt = true, firstCompaction
 	}
-	j.held.Join(part)
+	return j.extend(&part)
+}
+
+// extend adds a part of the key that is held.
+func (j *Joiner) extend(part *value.Value) error {
+	j.held.Join(*part)
 	if len(j.held.Body) <= j.compactAt {
 		return nil
 	}

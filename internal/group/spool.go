@@ -46,7 +46,7 @@ type share struct {
 // NewSpool makes an empty Spool. Close releases its disk space.
 func NewSpool(opts Options) *Spool {
 	blockSize := min(max(opts.Memory/Shares/8, 1<<10), 128<<10)
-	return &Spool{opts: opts, store: &store{dir: opts.TempDir, blockSize: blockSize}, seed: maphash.MakeSeed()}
+	return &Spool{opts: opts, store: &store{dir: opts.TempDir, blockSize: blockSize, slabBudget: opts.Memory - slabSize}, seed: maphash.MakeSeed()}
 }
 
 // Close releases the disk space.
@@ -80,7 +80,7 @@ func (s *Spool) Add(part value.Value) error {
 			sh.hash = hash
 		}
 		// Blocks start small, so that a small input stays small.
-		block := s.store.block(max(need, int(min(sh.size+1<<10, int64(s.store.blockSize)))))
+		block := s.store.block(max(need, int(min(4*sh.size+1<<10, int64(s.store.blockSize)))))
 		sh.blocks, last = append(sh.blocks, block), len(sh.blocks)
 		s.memory += cap(block)
 	}

@@ -9,13 +9,18 @@ import (
 
 // store hands out blocks of memory and keeps the ones that do not fit in a temporary file.
 type store struct {
-	dir       string
-	blockSize int
-	free      [][]byte // empty blocks of blockSize
-	file      *os.File
-	size      int64
-	packed    []byte
+	dir        string
+	blockSize  int
+	free       [][]byte // empty blocks of blockSize
+	slab       []byte   // what is left of the latest
+	slabBudget int
+	file       *os.File
+	size       int64
+	packed     []byte
 }
+
+// slabSize is the unit in which full blocks are first allocated.
+const slabSize = 16 << 20
 
 // extent locates one compressed block in the file.
 type extent struct {
@@ -30,7 +35,16 @@ func (s *store) block(size int) []byte {
 		s.free = s.free[:n-1]
 		return block
 	}
-	return make([]byte, 0, size)
+	if size != s.blockSize || s.slabBudget < slabSize && len(s.slab) < size {
+		return make([]byte, 0, size)
+	}
+	if len(s.slab) < size {
+		s.slab, s.slabBudget = make([]byte, slabSize), s.slabBudget-slabSize
+		preferHugePages(s.slab)
+	}
+	block := s.slab[:0:size]
+	s.slab = s.slab[size:]
+	return block
 }
 
 func (s *store) recycle(blocks ...[]byte) {

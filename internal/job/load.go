@@ -67,6 +67,7 @@ func (f *Flags) NewLoadOf(sources []row.Source, console *report.Console) (l *Loa
 		return nil, err
 	}
 	l.Options.OnUnchecked = func(check string) { console.Notef("cannot check %s", check) }
+	l.Options.OnWaiting = func(cause error) { console.Notef("still trying, for up to %v: %v", l.Options.RetryFor, cause) }
 	return l, nil
 }
 
@@ -89,7 +90,7 @@ func (l *Load) Start(ctx context.Context) (err error) {
 			l.Close()
 			return err
 		}
-		writing = l.attempt.hold.Context()
+		writing, l.Options.Permit = l.attempt.hold.Context(), l.attempt.hold.Await
 	}
 	l.Writer = write.New(writing, l.Fleet, l.Options)
 	if !l.Options.SlotOrder {

@@ -127,7 +127,7 @@ func (l *Load) checkScheme() error {
 // admit checks and counts a value that is about to be written to the version.
 func (l *Load) admit(v value.Value) (skip bool, err error) {
 	a := l.attempt
-	if err := cmp.Or(l.checkPlace(v), a.hold.Await()); err != nil {
+	if err := l.checkPlace(v); err != nil {
 		return false, err
 	}
 	if a.added = true; l.flags.Incremental() {
@@ -155,11 +155,8 @@ func (l *Load) count(v value.Value) {
 		keys, entries = len(a.folder.Entries), 0
 	case l.Version.Type == value.String:
 		entries = 0
-	case l.Options.Bounds != value.Bounds{}:
-		l.Options.Arrange(&a.folder, v)
-		if entries = len(a.folder.Entries); entries == 0 {
-			return
-		}
+	case entries == 0: // --min-score left nothing
+		return
 	}
 	a.receipt.Stored++
 	a.receipt.Keys += int64(keys)

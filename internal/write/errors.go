@@ -59,7 +59,7 @@ func (w *Writer) patience(err error) time.Duration {
 	switch replyCode(err) {
 	case "OOM", "MISCONF":
 		return min(w.opts.RetryFor, 2*time.Second)
-	case "BUSYKEY", "MOVED", "ASK":
+	case "BUSYKEY", "NOSCRIPT", "MOVED", "ASK":
 		return max(w.opts.RetryFor, time.Second) // directions, not faults
 	}
 	return w.opts.RetryFor
@@ -84,7 +84,7 @@ func (l *lane) refusal(key []byte, reply resp.Error) error {
 	default:
 		err = fmt.Errorf("%s refused key %s: %w", l.m.addr, fault.Quote(key), reply)
 	}
-	if !passes(reply) {
+	if !passes(reply) && reply.Code() != "NOSCRIPT" { // the next request starts with the script's text
 		return finalError{err}
 	}
 	return err

@@ -83,7 +83,7 @@ func readStep(replies *resp.Reader, step encode.Step) (refusal resp.Error, err e
 		case refusal != "":
 		case reply.Err != "":
 			refusal = reply.Err
-		case reply.Null, step.Want != 0 && i == step.Replies-1 && reply.Int != step.Want:
+		case step.Watched && reply.Null, step.Want != 0 && i == step.Replies-1 && reply.Int != step.Want:
 			refusal = encode.CodeIncomplete + " the staging key changed or lacks a piece"
 		}
 	}

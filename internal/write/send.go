@@ -68,6 +68,13 @@ func (o *output) Send(request *encode.Request) error {
 	if err := o.admit(request); err != nil {
 		return err
 	}
+	if permit := o.w.opts.Permit; permit != nil {
+		o.w.mu.Unlock()
+		err := permit()
+		if o.w.mu.Lock(); err != nil {
+			return finalError{err}
+		}
+	}
 	o.sent += int64(len(request.Wire))
 	o.checks.memory += int64(request.Memory)
 	o.transmit(frame{batch: o.batch, steps: slices.Clone(request.Steps), end: o.sent}, request.Wire)

@@ -83,6 +83,7 @@ func (w *Writer) drain(verify bool) {
 // retries tracks one spell of trouble.
 type retries struct {
 	cause error
+	told  bool
 	since time.Time // of the last progress
 	tries int       // since then
 	keys  int64     // confirmed by then
@@ -96,6 +97,10 @@ func (w *Writer) backOff(r *retries) error {
 			return r.cause
 		}
 		return fleet.GaveUp(waited, r.cause)
+	}
+	if waited > 10*time.Second && !r.told && w.opts.OnWaiting != nil {
+		r.told = true
+		w.opts.OnWaiting(r.cause)
 	}
 	pause := min(time.Millisecond<<min(r.tries, 9)-time.Millisecond, patience-waited)
 	r.tries++

@@ -44,6 +44,10 @@ type Options struct {
 	// OnUnchecked, if set, is told once of each check that a server does not allow.
 	// It must not call the Writer.
 	OnUnchecked func(check string)
+	// OnWaiting, if set, is told once of a fault that has lasted a while and is still being retried.
+	OnWaiting func(cause error)
+	// Permit, if set, is asked before each request. It may block, and its error ends the load.
+	Permit func() error
 }
 
 // Totals counts what has been confirmed.
