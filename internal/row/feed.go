@@ -25,6 +25,7 @@ type feeder struct {
 	free, unparsed, ordered chan *chunk
 	err                     error // set before ordered is closed
 
+	members       *members
 	meter         meter
 	decoder       codec.Decoder
 	stored, plain *bufio.Reader // before and after decompression, reused for each source
@@ -34,7 +35,7 @@ type feeder struct {
 
 func newFeeder(ctx context.Context, opts *Options, chunks int) *feeder {
 	f := &feeder{
-		ctx: ctx, opts: opts, size: 4 << 10, stored: bufio.NewReader(nil), plain: bufio.NewReader(nil),
+		ctx: ctx, opts: opts, members: newMembers(), size: 4 << 10, stored: bufio.NewReader(nil), plain: bufio.NewReader(nil),
 		free: make(chan *chunk, chunks), unparsed: make(chan *chunk, chunks), ordered: make(chan *chunk, chunks),
 	}
 	for range chunks {
@@ -117,12 +118,15 @@ func (f *feeder) feedText(source Source, format string) error {
 	if format == Parquet || codec.HasPrefix(f.plain, columnar.Magic) {
 		return f.feedParquet(source, f.plain)
 	}
+	if err := refuseForeign(f.plain); err != nil {
+		return fault.Inputf("%s: %w", source.Name, err)
+	}
 	h := &head{rest: f.plain, line: 1}
 	if first[0] >= 0xef { // every BOM starts so, and other input is spared a copy
 		h.rest = transform.NewReader(f.plain, unicode.BOMOverride(transform.Nop))
 	}
 	if format == JSONL {
-		table, err := newJSONTable(f.opts, source)
+		table, err := newJSONTable(f.opts, source, f.members)
 		if err != nil {
 			return err
 		}

@@ -1,11 +1,14 @@
 package row
 
 import (
+	"bufio"
 	"bytes"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"shardload/internal/row/codec"
 	"shardload/internal/row/delimited"
 )
 
@@ -33,6 +36,24 @@ func formatOf(opts *Options, name string) string {
 		return Hive
 	}
 	return TSV
+}
+
+// foreign lists files that users may take for rows. Any bytes are valid TSV, so these could load as rubbish.
+var foreign = []struct{ magic, what string }{
+	{"PK\x03\x04", "a zip archive or an Excel workbook: unzip it, or save the sheet as CSV"},
+	{"\xd0\xcf\x11\xe0", "an Excel workbook: save the sheet as CSV"},
+	{"\xfd7zXZ\x00", "compressed with xz: pipe it through xz -dc"},
+	{"\x89LZO\x00", "compressed with lzop: pipe it through lzop -dc"},
+	{"SEQ\x06", "a Hadoop SequenceFile: pipe it through hdfs dfs -text"},
+}
+
+func refuseForeign(r *bufio.Reader) error {
+	for _, kind := range foreign {
+		if codec.HasPrefix(r, kind.magic) {
+			return fmt.Errorf("this is %s", kind.what)
+		}
+	}
+	return nil
 }
 
 // dialectOf is the grammar of a delimited format, given the first line of the source.

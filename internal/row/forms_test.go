@@ -18,9 +18,10 @@ type form struct {
 }
 
 var (
-	byID  = Options{Type: value.Hash, Key: cols("id")}
-	zset  = Options{Type: value.ZSet}
-	spark = "part-00000-c834536c-c000"
+	byID    = Options{Type: value.Hash, Key: cols("id")}
+	withTTL = Options{Key: cols("id"), Value: cols("v"), TTLColumn: "t"}
+	zset    = Options{Type: value.ZSet}
+	spark   = "part-00000-c834536c-c000"
 )
 
 // want is the keys, with a space between them.
@@ -29,6 +30,7 @@ var goodForms = []form{
 	{"a", "\ufeffk\tf\tv\tw\nk\t\t\xff\n", Options{Type: value.Hash}, "k=f|v\tw||\xff"},
 	{"a", "\xff\xfek\x00\t\x00\xe9\x00\r\x00\n\x00", Options{}, "k=é"},
 	{"a", "k\t 1.5\ta\nk\t-inf\tb\nk\t1970-01-01T01:00:01.5+01:00\tc\nk\t1970-01-02\td\n", zset, "k=a|1.5|b|-inf|c|1500|d|86400000"},
+	{"a", "k\t1970-01-01T01:00:01+0100\ta\nk\t1970-01-01 00:00:02.5 UTC\tb\n", zset, "k=a|1000|b|2500"},
 	{"a", "k v w\n", Options{Delimiter: "space", Prefix: "p:"}, "p:k=v w"},
 	{"a", "key\tvalue\nk\tv\tw\nkey\tvalue\n", Options{Header: true}, "k=v\tw"},
 	{"a", "k\tv\t1.5\nl\tw\t\n", Options{TTLColumn: "3"}, "k=v+1500 l=w"},
@@ -70,12 +72,22 @@ var goodForms = []form{
 	{"a.jsonl", `{"id":1,"v":["a","b"],"s":3}`, Options{Type: value.ZSet, Key: cols("id"), Value: cols("v"), Score: "s"}, "1=a|3|b|3"},
 	{"a.jsonl", `{"id":1,"a":2,"b":"x","t":60}`, Options{Key: cols("id"), Value: cols("a,b"), TTLColumn: "t"}, `1={"a":2,"b":"x"}+60000`},
 	{"a.jsonl", `{"v":"x","id":1,"other":2}`, Options{Columns: cols("id,v")}, "1=x"},
+	{"a.jsonl", `{"id":1,"v":2}` + strings.Repeat("\n", 9000) + `{"id":3,"v":4,"T":null}`, withTTL, "1=2 3=4"},
+	{"a.jsonl", `{"id":1,"v":2}`, Options{Columns: cols("id,v,t"), TTLColumn: "t"}, "1=2"},
+	{"a.jsonl", `{"id":1}`, Options{Key: cols("id"), Value: cols("v"), TTLColumn: "t", Remove: true}, "1="},
+	{"a.jsonl", `{"id":1}` + "\n", Options{Format: JSONL, Key: cols("id"), Value: cols("v"), Split: true}, ""},
+	{"a.jsonl", "\n", withTTL, ""},
 }
 
 const skips = " (--max-bad-rows skips such rows)"
 
 // want is the exit status and the message.
 var badForms = []form{
+	{"a", `{"id":1}`, byID, `3 a: found no header with the columns "id"; the first row is "{\"id\":1}" (JSON needs --format jsonl)`},
+	{"a.xlsx", "PK\x03\x04\t\x00", Options{}, "3 a.xlsx: this is a zip archive or an Excel workbook: unzip it, or save the sheet as CSV"},
+	{"part-r-00000", "SEQ\x06\x19\t", Options{}, "3 part-r-00000: this is a Hadoop SequenceFile: pipe it through hdfs dfs -text"},
+	{"a.jsonl", `{"id":1,"v":2}` + "\n" + `{"id":3,"v":4,"ttl":5}`, withTTL,
+		`3 no row has a member "t"; the first rows have "id", "ttl", "v" (if it is meant to be absent, list the members in use with --columns)`},
 	{"a", "k,v\n", Options{}, `3 a:1: row "k,v" has 1 column, wanted 2: if commas separate the columns, give --format csv` + skips},
 	{"a", "\nk v\n", Options{}, `3 a:2: row "k v" has 1 column, wanted 2: if spaces separate the columns, give --delimiter space` + skips},
 	{"a", `{"a":1,"b":2}`, Options{}, `3 a:1: row "{\"a\":1,\"b\":2}" has 1 column, wanted 2: it looks like JSON, which needs --format jsonl` + skips},
@@ -103,7 +115,7 @@ var badForms = []form{
 	{"a.csv", "id,a,b\n", Options{Key: cols("id")}, `2 a.csv: say what to store with --value: the columns are "id", "a", "b"`},
 	{"a.jsonl", `{"id":1,"a":2}{"id":2}`, byID, `3 a.jsonl:1: row "{\"id\":1,\"a\":2}{\"id\":2}": JSON has "{" at byte 15, wanted nothing more` + skips},
 	{"a.jsonl", "[\n", byID, `3 a.jsonl:1: row "[": ` + errNotObject.Error() + skips},
-	{"a.jsonl", `{"a":1}`, byID, `3 a.jsonl:1: the key in column "id" is null or empty` + skips},
+	{"a.jsonl", `{"a":1}`, byID, `3 a.jsonl:1: row "{\"a\":1}": the key in column "id" is null or empty` + skips},
 	{"a.jsonl", "{}", Options{}, "2 a.jsonl: JSON members have no positions: name them, as in --key id --value name"},
 	{"a", "", Options{Key: cols("0")}, `2 column "0" is neither a name nor a number from 1 to 65536`},
 	{"a", "", Options{KeyTemplate: "u:{id}"}, `2 --key-template "u:{id}": wanted each column between < and >, as in user:<id>`},

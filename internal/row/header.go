@@ -93,8 +93,12 @@ func (t *textTable) findHeader(h *head, source Source, test headerTest) ([]strin
 	if err := readError(source, h.err); err != nil || firstRow == nil {
 		return nil, err
 	}
-	return nil, fault.Inputf("%s: found no header with the columns %s; the first row is %s (--columns names the columns of a file that has no header)",
-		source.Name, listNames(test.wanted), fault.Quote(firstRow))
+	hint := "--columns names the columns of a file that has no header"
+	if bytes.HasPrefix(firstRow, []byte(`{"`)) {
+		hint = "JSON needs --format jsonl"
+	}
+	return nil, fault.Inputf("%s: found no header with the columns %s; the first row is %s (%s)",
+		source.Name, listNames(test.wanted), fault.Quote(firstRow), hint)
 }
 
 // tryHeader passes over the next record and returns its names, if it is the header in some dialect.

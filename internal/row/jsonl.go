@@ -16,10 +16,11 @@ import (
 // an object may leave any member out. The rest matter only to a hash of all other columns.
 type jsonTable struct {
 	*layout
+	members *members
 	lengths uint64 // bit n%64 is set if a column's name has n bytes, so most members need no search
 }
 
-func newJSONTable(opts *Options, source Source) (*jsonTable, error) {
+func newJSONTable(opts *Options, source Source, seen *members) (*jsonTable, error) {
 	names := opts.Columns
 	if len(names) == 0 {
 		if len(opts.Key) == 0 && opts.KeyTemplate == "" || slices.ContainsFunc(opts.references(), isNumber) {
@@ -36,7 +37,7 @@ func newJSONTable(opts *Options, source Source) (*jsonTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &jsonTable{layout: l}
+	t := &jsonTable{layout: l, members: seen}
 	for _, name := range l.names {
 		t.lengths |= 1 << (len(name) % 64)
 	}
@@ -47,7 +48,12 @@ func (t *jsonTable) parse(w *worker, c *chunk) {
 	w.cells = slices.Grow(w.cells[:0], len(t.names))[:len(t.names)]
 	keepOthers := t.allOthers && len(t.opts.Columns) == 0
 	exact := make([]bool, len(t.names))
+	var sample [][]byte
+	line := c.line
 	place := func(name []byte, content cell.Cell) error {
+		if line <= sampledLines && len(sample) < sampledLines*sampledNames {
+			sample = append(sample, bytes.Clone(name))
+		}
 		if t.lengths>>(len(name)%64)&1 != 0 {
 			if column := t.column(name); column != none && t.place(w, exact, column, name, content, keepOthers) {
 				return nil
@@ -59,7 +65,8 @@ func (t *jsonTable) parse(w *worker, c *chunk) {
 		return nil
 	}
 	w.spellings = slices.Grow(w.spellings[:0], len(t.names))[:len(t.names)]
-	for data, line := c.data, c.line; len(data) > 0; line++ {
+	clear(w.spellings)
+	for data := c.data; len(data) > 0; line++ {
 		text, size := delimited.Line(data)
 		record := data[:size]
 		if data, text = data[size:], trimName(text); len(text) == 0 {
@@ -75,14 +82,21 @@ func (t *jsonTable) parse(w *worker, c *chunk) {
 		}
 		if err != nil {
 			err = fmt.Errorf("row %s: %w", fault.Quote(text), err)
-		} else {
-			err = w.store(t.layout, c, line)
+		} else if err = w.store(t.layout, c, line); err != nil && t.lacksMember(w) {
+			err = fmt.Errorf("row %s: %w", fault.Quote(text), err) // which shows a misspelt name
 		}
 		if err != nil && !c.reject(t.opts, line, record, err) {
 			break
 		}
 	}
 	w.others = w.others[:0]
+	t.members.add(t.layout, w.spellings, sample)
+}
+
+// lacksMember reports whether the row is without a member that every row needs.
+func (t *jsonTable) lacksMember(w *worker) bool {
+	isNull := func(column int) bool { return column != none && w.cells[column].Kind == cell.Null }
+	return slices.ContainsFunc(t.key, isNull) || isNull(t.field) || isNull(t.score)
 }
 
 var errNotObject = errors.New("wanted one whole JSON object on each line (jq -c '.[]' makes them from an array, jq -c . from indented objects)")

@@ -59,7 +59,8 @@ type Options struct {
 	Numeric bool
 	// WholeLines makes a last line with no newline an error: the stream was cut off.
 	WholeLines bool
-	// Split says that a source is any part of a file, so its header may be absent or anywhere.
+	// Split says that a source is any part of a file, so its header may be absent or anywhere,
+	// and all its rows may be empty or lack a JSON member.
 	Split bool
 	// Progress, if set, is raised by the bytes read, counted before decompression.
 	Progress *atomic.Int64

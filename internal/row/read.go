@@ -100,10 +100,16 @@ func Read(ctx context.Context, sources []Source, opts Options, emit func(*value.
 		}
 		f.recycle(c)
 	}
-	if f.err == nil && totals.Empty > 0 && totals.Empty == totals.Rows-totals.Rejected {
+	if f.err != nil || opts.Split { // one share of a job may well hold only nulls
+		return totals, f.err
+	}
+	if err := f.members.check(); err != nil && len(opts.Columns) == 0 {
+		return totals, err
+	}
+	if totals.Empty > 0 && totals.Empty == totals.Rows-totals.Rejected {
 		return totals, fault.Inputf("none of the %d rows has a value to store: check the column flags", totals.Rows)
 	}
-	return totals, f.err
+	return totals, nil
 }
 
 func work(ctx context.Context, chunks <-chan *chunk) {

@@ -114,6 +114,7 @@ func (w *worker) buildKey(l *layout) ([]byte, error) {
 // Each layout also takes a fraction of a second. A time with no zone is in UTC.
 var timeLayouts = []string{
 	time.RFC3339, "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z07", "2006-01-02T15:04:05", time.DateTime, time.DateOnly,
+	"2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05 UTC", // as strftime and BigQuery write them
 }
 
 // scoreText gives text that value.ParseScore takes.
