@@ -1,11 +1,13 @@
 package job
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -41,6 +43,8 @@ func (c *configFile) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (
 			items[i] = fmt.Sprint(item)
 		}
 		return kong.JoinEscaped(items, ','), nil
+	case float64:
+		return strconv.FormatFloat(given, 'f', -1, 64), nil
 	default:
 		return fmt.Sprint(given), nil
 	}
@@ -50,15 +54,10 @@ func (c *configFile) Resolve(ctx *kong.Context, _ *kong.Path, flag *kong.Flag) (
 type configError struct{ error }
 
 func (c *configFile) read(ctx *kong.Context) error {
-	known, path := map[string]bool{}, ""
-	_ = kong.Visit(ctx.Model, func(node kong.Visitable, next kong.Next) error {
-		if flag, ok := node.(*kong.Flag); ok {
-			if known[flag.Name] = true; flag.Name == "config" {
-				path, _ = ctx.FlagValue(flag).(string)
-			}
-		}
-		return next(nil)
-	})
+	known, path := flagsOf(ctx.Model), ""
+	if flag := known["config"]; flag != nil {
+		path, _ = ctx.FlagValue(flag).(string)
+	}
 	if path == "" {
 		return nil
 	}
@@ -67,7 +66,7 @@ func (c *configFile) read(ctx *kong.Context) error {
 		return fmt.Errorf("--config: %w", err)
 	}
 	var values map[string]any
-	if err := toml.Unmarshal(text, &values); err != nil {
+	if err := toml.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &values); err != nil {
 		if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := at.Position()
 			return fmt.Errorf("%s:%d: %w", path, line, err)
@@ -76,7 +75,7 @@ func (c *configFile) read(ctx *kong.Context) error {
 	}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		name := strings.ReplaceAll(strings.ToLower(key), "_", "-")
-		if _, table := values[key].(map[string]any); table || !known[name] {
+		if _, table := values[key].(map[string]any); table || known[name] == nil {
 			return fmt.Errorf("%s: %q is not a flag of %s (write one flag on each line, as in: type = \"hash\")", path, key, ctx.Model.Name)
 		}
 		c.values[name] = values[key]

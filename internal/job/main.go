@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -59,6 +60,9 @@ func (p Program) run(ctx context.Context, args []string, console *report.Console
 	if answered {
 		return nil
 	}
+	if err := checkValuesGiven(parser.Model, args); err != nil {
+		return err
+	}
 	if inFile, ok := errors.AsType[configError](err); ok {
 		return fault.Usagef("%v", inFile)
 	}
@@ -66,6 +70,36 @@ func (p Program) run(ctx context.Context, args []string, console *report.Console
 		return fault.Usagef("%v (see %s --help)", err, p.Name)
 	}
 	return command.Run()
+}
+
+// checkValuesGiven catches --prefix $EMPTY --dry-run, which would write, with "--dry-run" for a prefix.
+func checkValuesGiven(model *kong.Application, args []string) error {
+	flags := flagsOf(model)
+	find := func(arg string) *kong.Flag {
+		if name, ok := strings.CutPrefix(arg, "--"); ok {
+			return flags[name]
+		}
+		return nil
+	}
+	for i := 1; i < len(args) && args[i-1] != "--"; i++ {
+		next, _, _ := strings.Cut(args[i], "=")
+		if flag := find(args[i-1]); flag != nil && !flag.IsBool() && find(next) != nil {
+			return fault.Usagef("%s needs a value, but the flag %s follows it (is a shell variable empty?)", args[i-1], next)
+		}
+	}
+	return nil
+}
+
+// flagsOf gives the flags of all commands, by name.
+func flagsOf(model *kong.Application) map[string]*kong.Flag {
+	flags := map[string]*kong.Flag{}
+	_ = kong.Visit(model, func(node kong.Visitable, next kong.Next) error {
+		if flag, ok := node.(*kong.Flag); ok {
+			flags[flag.Name] = flag
+		}
+		return next(nil)
+	})
+	return flags
 }
 
 // HoldMemoryTight suits the collector to a load, whose heap is long-lived buffers without pointers:
