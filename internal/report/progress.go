@@ -33,7 +33,7 @@ func (c *Console) Show(phase Phase) (stop func()) {
 	status := func() string { return phase.describe(phase.Done(), time.Since(began)) }
 	var showing sync.WaitGroup
 	showing.Go(func() {
-		if file, ok := c.Err.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		if fitsBar(c.Err) {
 			c.drawBar(phase, status, stopped)
 			return
 		}
@@ -45,6 +45,16 @@ func (c *Console) Show(phase Phase) (stop func()) {
 		close(stopped)
 		showing.Wait()
 	}
+}
+
+// fitsBar is false for a terminal with no size, as ssh -tt gives a script: a bar would not show there.
+func fitsBar(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	if !ok {
+		return false
+	}
+	width, height, err := term.GetSize(int(file.Fd()))
+	return err == nil && width > 0 && height > 0
 }
 
 func (c *Console) drawBar(phase Phase, status func() string, stopped <-chan struct{}) {
