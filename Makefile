@@ -1,6 +1,15 @@
-BINARIES := $(wildcard partitioner reducer loader)
+BINARIES := partitioner reducer loader
 SERVERS ?= redis-6.2 redis-7.0 redis-8.8 valkey-9.1
 INSTALL := scripts/install-tools.sh
+
+# A commit with a tag such as v0.1.0 is that release. Any other build is named after the changelog's first entry.
+TAG = $(shell git describe --tags --match 'v[0-9]*' --exact-match --dirty 2>/dev/null)
+COMMIT = $(shell git describe --always --dirty --exclude '*' 2>/dev/null)
+LATEST = $(shell awk '$$2 ~ /^[0-9]+\./ { print $$2; exit }' CHANGELOG.md)
+VERSION := $(or $(patsubst v%,%,$(TAG)),$(LATEST)-dev$(addprefix +,$(COMMIT)))
+
+# go_build takes further flags for the linker.
+go_build = CGO_ENABLED=0 go build -ldflags '$(1) -X shardload/internal/job.version=$(VERSION)'
 
 # The race detector needs a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -14,10 +23,13 @@ SHELL_SCRIPTS = $(call sources,'*.sh' .ci/run)
 PYTHON = $(call sources,'*.py')
 PYTHON_SOURCE = $(call sources,'*.py' ':!*test_*.py' ':!*_test.py' ':!*conftest.py' ':!*testdata/*')
 
-.PHONY: build test test-compat lint lint-go lint-scripts clean
+.PHONY: build docs test test-compat lint lint-go lint-scripts clean
 
 build:
-	CGO_ENABLED=0 go build -o bin/ $(addprefix ./,$(BINARIES))
+	$(call go_build) -o bin/ $(addprefix ./,$(BINARIES))
+
+docs: build
+	go run ./scripts/reference bin flags docs/flags.md
 
 # Without a proxy, only its own tests fail.
 test:

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"shardload/internal/fault"
+	"shardload/internal/help"
 	"shardload/internal/report"
 )
 
@@ -46,13 +47,12 @@ func (p Program) Main() int {
 
 func (p Program) run(ctx context.Context, args []string, console *report.Console) error {
 	answered := false // by --help or --version
-	parser, err := kong.New(p.Commands,
+	parser, err := kong.New(p.Commands, append(help.Options(),
 		kong.Name(p.Name), kong.Description(p.Description), kong.Vars{"version": "shardload " + version},
 		kong.Writers(console.Out, console.Err), kong.Exit(func(int) { answered = true }),
 		kong.DefaultEnvars("SHARDLOAD"), kong.Resolvers(new(configFile)), kong.WithHyphenPrefixedParameters(true),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(p.Flags, console),
-	)
+	)...)
 	if err != nil {
 		return err
 	}
