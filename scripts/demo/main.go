@@ -145,6 +145,7 @@ func detach(s *rig.Scope, cluster *redistest.Cluster) {
 		dirs += " " + master.Dir
 	}
 	fmt.Printf("\nThe Cluster is still running, and its inputs are in %s.\n", inputDir)
-	fmt.Printf("Explore it:  %s -c -p %d\n", redistest.CLIPath(s), cluster.Masters[0].Port)
-	fmt.Printf("Stop it:     kill%s && rm -r%s\n", pids, dirs)
+	fmt.Printf("Load into it: export REDIS=%s\n", cluster.Addr)
+	fmt.Printf("Explore it:   %s -c -p %d\n", redistest.CLIPath(s), cluster.Masters[0].Port)
+	fmt.Printf("Stop it:      kill%s && rm -r%s\n", pids, dirs)
 }
