@@ -1,3 +1,5 @@
 package main
 
-type serveCommands struct{}
+type serveCommands struct {
+	Serve serveCommand `cmd:"" help:"Answer any Redis client from the current version of a dataset, read-only."`
+}

@@ -1,0 +1,144 @@
+package relay
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"shardload/internal/dataset"
+	"shardload/internal/fleet"
+)
+
+// afterMigration bridges the gaps between the slots of one resharding.
+const afterMigration = 10 * time.Second
+
+// shardHealth is what surveys remember of a shard.
+//
+// No key marks a server as holding a version, so the proof is its place in the replication stream.
+// The master had all of a version when that became current, so its offset at any later time is a
+// goal: a replica at or past it has the version too.
+type shardHealth struct {
+	version *dataset.Version // that the next four are about
+	goalID  string           // the master's replication ID
+	goal    int64
+	proven  map[string]bool // run IDs of the servers that have reached a goal
+	filled  map[string]bool // replication IDs: true if seen with keys, false if seen to have lost them
+
+	healthy   []*link
+	replicas  []string // of a standalone master, which no layout keeps track of
+	migrated  time.Time
+	lostSince time.Time
+	told      string
+	turn      atomic.Uint64
+}
+
+// replicasOf is the list that a standalone master last gave, and any other that was still healthy.
+func (h *shardHealth) replicasOf(shard fleet.Shard, master probe) []string {
+	if h.replicas == nil {
+		h.replicas = shard.Replicas
+	}
+	if online := master.OnlineReplicas(shard.Master); len(online) > 0 {
+		for _, l := range h.healthy {
+			online = append(online, l.addr)
+		}
+		slices.Sort(online)
+		h.replicas = slices.Compact(online)
+	}
+	return h.replicas
+}
+
+// justBehind reports whether a replica that was healthy is short of a goal that is about to be set.
+func (h *shardHealth) justBehind(version *dataset.Version, master, replica probe) bool {
+	return (version != h.version || master.ReplID != h.goalID) && slices.Contains(h.healthy, replica.link) &&
+		replica.follows() && replica.ReplID == master.ReplID && replica.Offset < master.Offset
+}
+
+// judge sorts a shard's servers into tiers, and says what is wrong with those that are not healthy.
+func (h *shardHealth) judge(version *dataset.Version, master probe, replicas []probe) (tiers [tierCount][]*link, problems []string) {
+	if version != h.version || h.proven == nil {
+		h.version, h.goalID, h.proven, h.filled = version, "", map[string]bool{}, map[string]bool{}
+	}
+	all := append([]probe{master}, replicas...)
+	for _, p := range all {
+		if _, seen := h.filled[p.ReplID]; !seen && !p.empty() {
+			h.filled[p.ReplID] = true
+		}
+	}
+	for i, p := range all {
+		tier, problem := healthyReplicas, h.unfit(p)
+		fit := problem == nil
+		if fit && i == 0 {
+			tier, problem = theMaster, h.leads(p)
+		} else if fit {
+			problem = h.keepsUp(p, len(tiers[theMaster]) > 0)
+		}
+		if problem == nil {
+			h.proven[p.RunID] = true
+			tiers[tier] = append(tiers[tier], p.link)
+			continue
+		}
+		problems = append(problems, problem.Error())
+		if fit && !p.secret && (h.proven[p.RunID] || h.goalID == "" && followedAtPublish(p, version)) {
+			tiers[standIns] = append(tiers[standIns], p.link)
+		}
+	}
+	h.healthy = tiers[healthyReplicas]
+	return tiers, problems
+}
+
+// unfit says why a server cannot be read in any role.
+func (h *shardHealth) unfit(p probe) error {
+	switch filled, seen := h.filled[p.ReplID]; {
+	case p.err != nil || p.secret:
+		return p.err
+	case p.Loading:
+		delete(h.proven, p.RunID)
+		return errors.New(p.link.addr + " is loading")
+	case !filled && (seen || len(h.filled) > 0):
+		// It started again without its data, or has copied a master that did. Its misses would be false.
+		h.filled[p.ReplID] = false
+		return errors.New(p.link.addr + " lacks the shard's keys")
+	}
+	return nil
+}
+
+// leads sets the goal. A master that has been moved follows its successor, and is as good.
+func (h *shardHealth) leads(p probe) error {
+	if p.Role == "slave" && !p.follows() {
+		return errors.New(p.link.addr + " is no longer a master")
+	}
+	if p.ReplID != h.goalID {
+		h.goalID, h.goal = p.ReplID, p.Offset
+	}
+	return nil
+}
+
+func (h *shardHealth) keepsUp(p probe, masterUp bool) error {
+	switch addr := p.link.addr; {
+	case p.secret:
+		return errors.New(addr + " does not allow INFO, which tells whether it keeps up")
+	case !p.follows():
+		return errors.New(addr + " has no link to its master")
+	case p.ReplID != h.goalID:
+		return errors.New(addr + " is not known to follow the shard's master")
+	case p.Offset < h.goal:
+		return fmt.Errorf("%s is at least %d bytes behind its master", addr, h.goal-p.Offset)
+	case masterUp && time.Since(h.migrated) < afterMigration:
+		return errors.New(addr + " cannot tell which keys its master has migrated")
+	}
+	return nil
+}
+
+// followedAtPublish is the proof where the master has not been seen: a publish waits for all
+// replicas that follow, so one that lost its link only afterwards has the version.
+func followedAtPublish(p probe, version *dataset.Version) bool {
+	seconds, err := strconv.ParseInt(p.Fields["master_link_down_since_seconds"], 10, 64)
+	if err != nil || seconds < 0 { // it has its link, or never had one
+		return p.follows()
+	}
+	// The server counts whole seconds.
+	return version == nil || time.Now().Unix()-seconds+1 >= version.Published/1000
+}
