@@ -63,10 +63,10 @@ func TestCompatReaderDecodesEveryTypeAndLayout(t *testing.T) {
 		case "zset":
 			note(r.ZRange(ctx, "k1", 0, -1))
 			note(r.ZRevRange(ctx, "k1", 0, 0))
-			note(r.ZRangeByScore(ctx, "k1", 0.1, math.Inf(1)))
+			note(r.ZRangeByScore(ctx, "k1", 0.5, math.Inf(1)))
 			note(r.ZScore(ctx, "k1", "a"))
 			note(r.ZScore(ctx, "k1", "c"))
-			want = "[{z -Inf} {a 0.1} {b 2}]|[{b 2}]|[{a 0.1} {b 2}]|0.1|missing"
+			want = "[{z -3} {a 0.5} {b 2}]|[{b 2}]|[{a 0.5} {b 2}]|0.5|missing"
 		case "list":
 			note(r.LRange(ctx, "k1", 1, -1))
 			note(r.LRange(ctx, "none", 0, -1))

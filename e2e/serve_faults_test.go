@@ -125,16 +125,26 @@ func TestServeSteadyReadsAcrossSwitchesAndDeaths(t *testing.T) {
 
 	d.publishSteady("c", "--layout", "packed", "--keep", "0") // retires the version in use, with no grace
 	reads.await("c")
-	//MOVE
+	moved := redistest.Start(t)
+	run(t, "", "loader", "move", "--shards", file, "--shard", "s1", "--to", moved.Addr).wantStatus(t, 0)
+	d.publishSteady("d") // on the new master, which only the rewritten file names
+	reads.await("d")
+	redistest.Eventually(t, func() error {
+		if clients := moved.Do("CLIENT", "LIST").(string); strings.Count(clients, "cmd=info") < 2 {
+			return fmt.Errorf("the readers do not watch the new master:\n%s", clients)
+		}
+		return nil
+	})
+	masters[1].Kill()
 	replicas[0].Pause()
 	reads.awaitMetric(t, `healthy_replicas{shard="s0"} 1`)
-	reads.await("c")
+	reads.await("d")
 	replicas[2].Kill()
-	reads.await("c")
+	reads.await("d")
 	masters[0].Kill()
 	reads.awaitMetric(t, `healthy_replicas{shard="s0"} 0`)
-	reads.await("c")
-	if got := clientOf(t, redis.Options{Addr: d.serve().addr}).MGet(t.Context(), "u0", "u1", "u100").String(); !strings.HasSuffix(got, "[c c <nil>]") {
+	reads.await("d")
+	if got := clientOf(t, redis.Options{Addr: d.serve().addr}).MGet(t.Context(), "u0", "u1", "u100").String(); !strings.HasSuffix(got, "[d d <nil>]") {
 		t.Errorf("an endpoint that started without the master gives %s", got)
 	}
 }
@@ -242,6 +252,9 @@ func TestServeLeavesOutServersThatLackTheData(t *testing.T) {
 	link.BlackHole(false)
 	link.Reset()
 	e.awaitMetric(t, `healthy_replicas{shard="s1"} 1`)
+	link.BlackHole(true)
+	masters[1].Do("SET", "other", "write")
+	e.awaitMetric(t, `healthy_replicas{shard="s1"} 0`)
 
 	late.Kill()
 	masters[1].Restart()

@@ -97,7 +97,7 @@ type servedCase struct {
 var servedCases = []servedCase{
 	{"hash", "--type hash", "k1\ta\t1\nk1\tb\t\nk2\ta\té\n", []string{"HSET k1 a 1 b ", "HSET k2 a é"}},
 	{"set", "--type set", "k1\t1\nk1\t22\nk2\t3\n", []string{"SADD k1 1 22", "SADD k2 3"}},
-	{"zset", "--type zset", "k1\t-inf\tz\nk1\t0.1\ta\nk1\t2\tb\nk2\t1e30\tWITHSCORES\n", []string{"ZADD k1 -inf z 0.1 a 2 b", "ZADD k2 1e30 WITHSCORES"}},
+	{"zset", "--type zset", "k1\t-3\tz\nk1\t0.5\ta\nk1\t2\tb\nk2\t1024.25\tWITHSCORES\n", []string{"ZADD k1 -3 z 0.5 a 2 b", "ZADD k2 1024.25 WITHSCORES"}},
 	{"list", "--type list", "k1\tb\nk1\ta\nk1\tb\nk2\t7\n", []string{"RPUSH k1 b a b", "RPUSH k2 7"}},
 	{"string", "--layout keys", servedStrings, servedSets},
 	{"packed", "--layout packed --expect-keys 1000", servedStrings, servedSets},

@@ -133,7 +133,7 @@ func (b *Batch) exchange(ctx context.Context, v *view) error {
 	b.waiter.parts.Store(int32(len(parts)))
 	for _, p := range parts {
 		p.endRun()
-		p.link.submit(p)
+		p.link.submit(p, ctx.Done() == nil)
 	}
 	if ctx.Done() == nil {
 		<-b.waiter.done

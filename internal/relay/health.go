@@ -28,11 +28,30 @@ type shardHealth struct {
 	filled  map[string]bool // replication IDs: true if seen with keys, false if seen to have lost them
 
 	healthy   []*link
-	replicas  []string // of a standalone master, which no layout keeps track of
+	behind    map[*link]stall // the replicas that were short of their master's offset
+	replicas  []string        // of a standalone master, which no layout keeps track of
 	migrated  time.Time
 	lostSince time.Time
 	told      string
 	turn      atomic.Uint64
+}
+
+type stall struct {
+	offset int64
+	since  time.Time
+}
+
+// noteStalls keeps track of how long each replica that is behind has not moved.
+func (h *shardHealth) noteStalls(master probe, replicas []probe) {
+	behind := map[*link]stall{}
+	for _, p := range replicas {
+		if p.ReplID == master.ReplID && p.Offset < master.Offset {
+			if behind[p.link] = h.behind[p.link]; behind[p.link].offset != p.Offset || behind[p.link].since.IsZero() {
+				behind[p.link] = stall{p.Offset, time.Now()}
+			}
+		}
+	}
+	h.behind = behind
 }
 
 // replicasOf is the list that a standalone master last gave, and any other that was still healthy.
@@ -62,8 +81,9 @@ func (h *shardHealth) judge(version *dataset.Version, master probe, replicas []p
 		h.version, h.goalID, h.proven, h.filled = version, "", map[string]bool{}, map[string]bool{}
 	}
 	all := append([]probe{master}, replicas...)
+	h.noteStalls(master, replicas)
 	for _, p := range all {
-		if _, seen := h.filled[p.ReplID]; !seen && !p.empty() {
+		if _, seen := h.filled[p.ReplID]; !seen && (!p.empty() || h.filled[p.ReplID2]) {
 			h.filled[p.ReplID] = true
 		}
 	}
@@ -117,6 +137,7 @@ func (h *shardHealth) leads(p probe) error {
 }
 
 func (h *shardHealth) keepsUp(p probe, masterUp bool) error {
+	stall, behind := h.behind[p.link]
 	switch addr := p.link.addr; {
 	case p.secret:
 		return errors.New(addr + " does not allow INFO, which tells whether it keeps up")
@@ -126,6 +147,8 @@ func (h *shardHealth) keepsUp(p probe, masterUp bool) error {
 		return errors.New(addr + " is not known to follow the shard's master")
 	case p.Offset < h.goal:
 		return fmt.Errorf("%s is at least %d bytes behind its master", addr, h.goal-p.Offset)
+	case behind && time.Since(stall.since) > silence: // it takes a minute to notice that itself, and would not hear of a switch
+		return errors.New(addr + " gets nothing from its master")
 	case masterUp && time.Since(h.migrated) < afterMigration:
 		return errors.New(addr + " cannot tell which keys its master has migrated")
 	}

@@ -3,6 +3,7 @@ package relay
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"runtime"
 	"sync"
@@ -17,6 +18,8 @@ const (
 	silence = 2 * time.Second
 	// A request of this size fits the buffer of an idle socket, so writing it cannot block.
 	smallRequest = 4 << 10
+	// So much is worth a write at once: the server can start on it while more gathers.
+	fullWrite = 16 << 10
 	// A buffer that has grown beyond this is not kept for reuse.
 	keptBuffer = 1 << 20
 )
@@ -36,8 +39,8 @@ type link struct {
 	mu         sync.Mutex
 	out, spare []byte
 	queue      []*part
-	gathered   int  // parts in out
-	writing    bool // somebody has taken on writing out
+	gathered   int // parts in out
+	writing    bool
 	quiet      bool // the last write had one part
 	failure    error
 }
@@ -46,8 +49,8 @@ func newLink(addr string, conn net.Conn) *link {
 	return &link{addr: addr, conn: conn, wake: make(signal, 1), broken: make(chan struct{})}
 }
 
-// submit sends p, and finishes it in every case.
-func (l *link) submit(p *part) {
+// submit sends p, and finishes it in every case. Only if patient may it wait for the server.
+func (l *link) submit(p *part, patient bool) {
 	l.mu.Lock()
 	if err := l.failure; err != nil {
 		l.mu.Unlock()
@@ -56,12 +59,15 @@ func (l *link) submit(p *part) {
 	}
 	l.out, l.queue = append(l.out, p.request...), append(l.queue, p)
 	l.gathered++
-	// With nobody to share a write with, waking the writer would only add delay.
-	alone := l.waiting.Add(1) == 1 && l.quiet && len(l.out) <= smallRequest
-	first := !l.writing
-	l.writing = true
+	first, full := l.gathered == 1, len(l.out) >= fullWrite
+	alone := l.waiting.Add(1) == 1 && l.quiet
 	l.mu.Unlock()
-	if first && (!alone || l.flush()) {
+	switch {
+	case full && patient:
+		l.flush(math.MaxInt)
+	case alone: // with nobody to share a write with, waking the writer would only add delay
+		l.flush(smallRequest)
+	case first:
 		l.wake.raise()
 	}
 }
@@ -72,26 +78,31 @@ func (l *link) write() {
 		case <-l.broken:
 			return
 		case <-l.wake:
-		}
-		for more := true; more; more = l.flush() {
 			runtime.Gosched() // all who are ready to run add their requests to this write
+			l.flush(math.MaxInt)
 		}
 	}
 }
 
-// flush writes once, and reports whether more has gathered meanwhile.
-func (l *link) flush() (more bool) {
-	l.mu.Lock()
-	out := l.out
-	l.out, l.quiet, l.gathered = l.spare, l.gathered == 1, 0
-	l.mu.Unlock()
-	if _, err := l.conn.Write(out); err != nil {
-		l.fail(err)
-	}
+// flush writes what has gathered, if that is no more than most. What it leaves, the writer takes on.
+func (l *link) flush(most int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.spare, l.writing = reuse(out), len(l.out) > 0
-	return l.writing
+	if l.writing || len(l.out) == 0 {
+		return
+	}
+	if out := l.out; len(out) <= most {
+		l.out, l.writing, l.quiet, l.gathered = l.spare, true, l.gathered == 1, 0
+		l.mu.Unlock()
+		if _, err := l.conn.Write(out); err != nil {
+			_ = l.fail(err)
+		}
+		l.mu.Lock()
+		l.spare, l.writing = reuse(out), false
+	}
+	if len(l.out) > 0 {
+		l.wake.raise()
+	}
 }
 
 func reuse(buffer []byte) []byte {
@@ -170,7 +181,7 @@ func (l *link) ask(commands ...[]string) ([]string, error) {
 		p.request = resp.AppendCommand(p.request, command...)
 	}
 	p.waiter.parts.Store(1)
-	l.submit(p)
+	l.submit(p, false)
 	// Counted in steps, so that a pause of this process is not blamed on the server.
 	const steps = 8
 	ticker := time.NewTicker(silence / steps)

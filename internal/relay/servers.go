@@ -72,7 +72,7 @@ func (r *Relay) dial(addr string) (*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := newLink(addr, conn.Conn)
+	l := newLink(addr, Direct(conn.Conn))
 	r.tasks.Go(l.write)
 	r.tasks.Go(func() {
 		defer context.AfterFunc(r.life, func() { _ = l.fail(ErrClosed) })()

@@ -84,9 +84,9 @@ func (s *Server) admit(conn net.Conn) bool {
 }
 
 func (s *Server) attend(raw net.Conn, id int64) {
-	conn := raw
+	conn := relay.Direct(raw)
 	if s.opts.TLS != nil {
-		conn = tls.Server(raw, s.opts.TLS)
+		conn = tls.Server(conn, s.opts.TLS)
 	}
 	session := newSession(s, conn, id)
 	if !session.admitted { // or strangers could keep all the places

@@ -48,17 +48,19 @@ type readRace struct {
 	start    func(*bench) (on servers, peer, ours readRun)
 }
 
-// A readRun makes the requests, and gives their time and 99th percentile.
-type readRun func() (took, p99 time.Duration)
+// A readRun makes the requests, and gives their time, their 99th percentile, and what a separate client program used.
+type readRun func() (took, p99, clientCPU time.Duration)
 
 func (r readRace) measure(b *bench) result {
 	on, peer, ours := r.start(b)
 	var samples [2][]sample
 	var p99s [2][]time.Duration
+	var busy [2]float64 // near 1, the client is the limit
 	for range b.runs {
 		for side, run := range []readRun{peer, ours} {
 			samples[side] = append(samples[side], sampleOf(b, on, func(*bench, servers) rig.Usage {
-				took, p99 := run()
+				took, p99, clientCPU := run()
+				busy[side] = max(busy[side], clientCPU.Seconds()/took.Seconds())
 				p99s[side] = append(p99s[side], p99)
 				return rig.Usage{Seconds: took.Seconds()}
 			}))
@@ -66,6 +68,9 @@ func (r readRace) measure(b *bench) result {
 	}
 	figures := map[string]float64{}
 	for side, name := range []string{"peer", "ours"} {
+		if busy[side] > 0 {
+			figures[name+"_client_cores"] = busy[side]
+		}
 		slices.Sort(p99s[side])
 		figures[name+"_p99_ms"] = p99s[side][(b.runs-1)/2].Seconds() * 1000
 		figures[name+"_k_per_s"] = float64(r.requests) / median(samples[side]).Seconds / 1000
@@ -105,13 +110,13 @@ func registerServe(name string, goal target, requests, pipeline int, command str
 			through := func(addr, prefix string) readRun {
 				args := append([]string{"-n", strconv.Itoa(requests), "-P", strconv.Itoa(pipeline), command},
 					slices.Repeat([]string{prefix + "key:__rand_int__"}, keys)...)
-				return func() (took, p99 time.Duration) {
+				return func() (took, p99, clientCPU time.Duration) {
 					before := on.hits()
-					rate, p99 := redisBenchmark(b, addr, args)
+					rate, p99, clientCPU := redisBenchmark(b, addr, args)
 					if found := on.hits() - before; found < requests*keys {
 						b.Fatalf("%s found %d keys of %d", addr, found, requests*keys)
 					}
-					return time.Duration(float64(requests) / rate * float64(time.Second)), p99
+					return time.Duration(float64(requests) / rate * float64(time.Second)), p99, clientCPU
 				}
 			}
 			return on, through(proxy.Addr, servedVersion), through(startServe(b, shardsFile), "")
@@ -147,10 +152,11 @@ func startServe(b *bench, shardsFile string) (addr string) {
 }
 
 // redisBenchmark has 50 clients, and fails on any error reply.
-func redisBenchmark(b *bench, addr string, args []string) (perSecond float64, p99 time.Duration) {
+func redisBenchmark(b *bench, addr string, args []string) (perSecond float64, p99, cpu time.Duration) {
 	host, port, _ := net.SplitHostPort(addr)
 	program := filepath.Join(filepath.Dir(redistest.CLIPath(b)), strings.Replace(filepath.Base(redistest.CLIPath(b)), "-cli", "-benchmark", 1))
-	output, err := exec.Command(program, append([]string{"-h", host, "-p", port, "--csv", "-r", strconv.Itoa(servedKeys)}, args...)...).Output()
+	cmd := exec.Command(program, append([]string{"-h", host, "-p", port, "--csv", "-r", strconv.Itoa(servedKeys)}, args...)...)
+	output, err := cmd.Output()
 	b.Check(err)
 	// The last line is "test","rps","avg","min","p50","p95","p99","max", in milliseconds.
 	cells := strings.Split(string(output), `","`)
@@ -158,7 +164,7 @@ func redisBenchmark(b *bench, addr string, args []string) (perSecond float64, p9
 	b.Check(err)
 	p99, err = time.ParseDuration(cells[len(cells)-2] + "ms")
 	b.Check(err)
-	return perSecond, p99
+	return perSecond, p99, cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 }
 
 // registerReader compares reader with go-redis's Ring, which is told the version and gets many keys by a pipeline.
@@ -204,7 +210,7 @@ func callersOf(b *bench, requests, callers, keys int, prefix string, get func([]
 		names[i] = prefix + servedKey(i)
 	}
 	rand.Shuffle(len(names), func(i, j int) { names[i], names[j] = names[j], names[i] })
-	return func() (took, p99 time.Duration) {
+	return func() (took, p99, clientCPU time.Duration) {
 		var all errgroup.Group
 		var taken atomic.Int64
 		times, began := make([]time.Duration, requests), time.Now()
@@ -221,6 +227,6 @@ func callersOf(b *bench, requests, callers, keys int, prefix string, get func([]
 		b.Check(all.Wait())
 		took = time.Since(began)
 		slices.Sort(times)
-		return took, times[requests*99/100]
+		return took, times[requests*99/100], 0
 	}
 }
