@@ -277,14 +277,20 @@ func TestServeScansMissNothingWhenTheirServerDies(t *testing.T) {
 	client := clientOf(t, redis.Options{Addr: d.serve("--read-timeout", "1m").addr, ReadTimeout: -1})
 	for _, killAt := range []int{-1, members / 2} {
 		seen, steps := map[string]bool{}, 0
-		scan := client.SScan(t.Context(), "k", 0, "", 100).Iterator()
-		for ; scan.Next(t.Context()); steps++ {
-			if seen[scan.Val()] = true; steps == killAt {
+		for cursor := uint64(0); cursor != 0 || steps == 0; {
+			page, next, err := client.SScan(t.Context(), "k", cursor, "", 100).Result()
+			if err != nil {
+				t.Fatal(err)
+			}
+			for _, member := range page {
+				seen[member] = true
+			}
+			if cursor, steps = next, steps+len(page); steps-len(page) < killAt && steps >= killAt {
 				replicas[slices.IndexFunc(replicas, func(s *redistest.Server) bool { return commandStat(s, "sscan", "calls") > 0 })].Kill()
 			}
 		}
-		if len(seen) != members || killAt < 0 && steps != members || scan.Err() != nil {
-			t.Errorf("with a death at %d, saw %d members in %d steps, %v", killAt, len(seen), steps, scan.Err())
+		if len(seen) != members || killAt < 0 && steps != members {
+			t.Errorf("with a death at %d, saw %d members in %d elements", killAt, len(seen), steps)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 
 // Direct makes a socket's reads and writes without telling the scheduler, which is safe because
 // they never block. Told of one, it wakes its monitor thread, which may hand the processor to yet
-// another thread. "make bench ONLY=serve" shows the gain. One may read while one other writes.
+// another thread. "make bench ONLY=reader,serve" times it. One may read while one other writes.
 func Direct(conn net.Conn) net.Conn {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
