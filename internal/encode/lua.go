@@ -24,7 +24,15 @@ const scriptArguments = 4
 func (o *Options) changeScript() (script, sum string) {
 	parts := []string{"local key, failure = KEYS[1]"}
 	if o.Once() {
-		parts = append(parts, strings.Replace(luaRecord, "$KEEP", strconv.FormatInt(o.KeepRecords.Milliseconds(), 10), 1))
+		for _, trim := range o.trimCommands() {
+			parts = append(parts, strings.ReplaceAll(luaMayTrim, "$TRIM", trim[0]))
+		}
+		record := luaRecord
+		if o.Mode == Remove {
+			// A full server lets a script go on once it has written, and never refuses this write.
+			record = "redis.call('PEXPIRE', KEYS[2], '$KEEP')\n" + record
+		}
+		parts = append(parts, strings.ReplaceAll(record, "$KEEP", strconv.FormatInt(o.KeepRecords.Milliseconds(), 10)))
 	}
 	parts = append(parts, o.luaChange())
 	if o.Once() {
@@ -40,11 +48,17 @@ func (o *Options) changeScript() (script, sum string) {
 	return script, fmt.Sprintf("%x", sha1.Sum([]byte(script))) //nolint:gosec // as above
 }
 
+// luaMayTrim asks beforehand, since a rerun would find the change recorded and never trim.
+const luaMayTrim = `if redis.acl_check_cmd and not redis.acl_check_cmd('$TRIM', key, 0, 0) then
+  return redis.error_reply('NOPERM this user may not run $TRIM')
+end`
+
 // luaRecord writes the record first, so that a server that refuses it refuses all. It also writes
 // when the work is done already, since WAIT confirms only a connection that wrote.
+// It needs only SET, so that no ACL lets it record a change and then not take that back.
 const luaRecord = `local before = redis.call('SET', KEYS[2], ARGV[3], 'PX', '$KEEP', 'GET') or ''
 local function putBack()
-  if before == '' then redis.call('DEL', KEYS[2]) else redis.call('SET', KEYS[2], before, 'KEEPTTL') end
+  if before == '' then redis.call('SET', KEYS[2], '', 'PX', 1) else redis.call('SET', KEYS[2], before, 'KEEPTTL') end
 end
 if before ~= ARGV[2] then
   putBack()
@@ -85,11 +99,11 @@ func luaTry(call string) string {
 // luaAccess fits luaSum and luaChoose to a type. The entry at hand starts at ARGV[i].
 var luaAccess = [...]*strings.Replacer{
 	value.String: strings.NewReplacer("$NEW", "ARGV[i]", "$GET", "'GET', key", "$SET", "'SET', key, v, 'KEEPTTL'", "$DEL", "'DEL', key",
-		"$ADD", "integers and 'INCRBY' or 'INCRBYFLOAT', key, new", "$NAME", "'the stored value'"),
+		"$ADD", "integers and 'INCRBY' or 'INCRBYFLOAT', key, new", "$EXACT", luaExact, "$NAME", "'the stored value'"),
 	value.Hash: strings.NewReplacer("$NEW", "ARGV[i + 1]", "$GET", "'HGET', key, ARGV[i]", "$SET", "'HSET', key, ARGV[i], v", "$DEL", "'HDEL', key, ARGV[i]",
-		"$ADD", "integers and 'HINCRBY' or 'HINCRBYFLOAT', key, ARGV[i], new", "$NAME", luaName("field", "i")),
+		"$ADD", "integers and 'HINCRBY' or 'HINCRBYFLOAT', key, ARGV[i], new", "$EXACT", luaExact, "$NAME", luaName("field", "i")),
 	value.ZSet: strings.NewReplacer("$NEW", "ARGV[i]", "$GET", "'ZSCORE', key, ARGV[i + 1]", "$SET", "'ZADD', key, v, ARGV[i + 1]", "$DEL", "'ZREM', key, ARGV[i + 1]",
-		"$ADD", "'ZINCRBY', key, new, ARGV[i + 1]", "$NAME", luaName("member", "i + 1")),
+		"$ADD", "'ZINCRBY', key, new, ARGV[i + 1]", "$EXACT", "false", "$NAME", luaName("member", "i + 1")),
 }
 
 // luaName names an argument in an error, in printable ASCII.
@@ -97,14 +111,24 @@ func luaName(kind, index string) string {
 	return `'` + kind + ` "' .. ARGV[` + index + `]:sub(1, 80):gsub('[^ -~]', '?') .. '"'`
 }
 
-// luaSum leaves the arithmetic to the server, since Lua's numbers lose integers past 53 bits.
-const luaSum = `local olds = {}
+const luaExact = "not integers and (not old and new or decimalSum(old, new))"
+
+// luaSum leaves integers to the server, since Lua's numbers lose them past 53 bits. It adds fractions
+// itself while 15 digits hold them, since INCRBYFLOAT makes 1234.65999999999999992 of 1234.56 and 0.1.
+const luaSum = `local function decimalSum(a, b)
+  local p, q = a:match('^%-?%d+%.?(%d*)$'), b:match('^%-?%d+%.?(%d*)$')
+  local places = p and q and math.max(#p, #q, 1)
+  if not places or places > 20 or (math.abs(a) + math.abs(b)) * 10 ^ places >= 1e15 then return false end
+  return (string.format('%.' .. places .. 'f', a + b):gsub('%.?0+$', ''))
+end
+local olds = {}
 for i = 5, #ARGV, 2 do
   local old, new = redis.pcall($GET), $NEW
   if type(old) == 'table' then failure = old break end
   local integers = not new:find('.', 1, true) and not (old and old:find('[^-%d]'))
-  local reply = redis.pcall($ADD)
-  if type(reply) == 'table' then failure = redis.error_reply(reply.err .. ', in ' .. $NAME) break end
+  local v = $EXACT
+  local reply = v and redis.pcall($SET) or redis.pcall($ADD)
+  if type(reply) == 'table' and reply.err then failure = redis.error_reply(reply.err .. ', in ' .. $NAME) break end
   olds[i] = old
 end
 for i, v in pairs(failure and olds or {}) do
