@@ -27,8 +27,9 @@ func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
 		e.command("MSETEX", 2*pairs+3)
 		e.number(int64(pairs))
 	}
+	var v value.Value
 	for i := from; i < to; i++ {
-		v := batch.At(i)
+		batch.Load(i, &v)
 		last, rest := value.NextElement(v.Body)
 		for len(rest) > 0 {
 			last, rest = value.NextElement(rest)
@@ -51,9 +52,10 @@ func (e *Encoder) runOfKeys(batch *value.Batch, from int) (to int) {
 	if e.care.Single {
 		return from + 1
 	}
+	var v value.Value
 	slot := route.Slot(first.Key)
 	for to = from + 1; to < min(batch.Len(), from+mostPairs); to++ {
-		if v := batch.At(to); v.TTL != first.TTL || (v.Len == 0) != (first.Len == 0) || e.Server.Cluster && route.Slot(v.Key) != slot {
+		if batch.Load(to, &v); v.TTL != first.TTL || (v.Len == 0) != (first.Len == 0) || e.Server.Cluster && route.Slot(v.Key) != slot {
 			break
 		}
 	}

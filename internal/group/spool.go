@@ -57,8 +57,10 @@ func (s *Spool) Size() int64 { return s.size }
 
 // AddBatch copies all parts in batch.
 func (s *Spool) AddBatch(batch *value.Batch) error {
+	var part value.Value
 	for i := range batch.Len() {
-		if err := s.Add(batch.At(i)); err != nil {
+		batch.Load(i, &part)
+		if err := s.add(&part); err != nil {
 			return err
 		}
 	}
@@ -66,7 +68,9 @@ func (s *Spool) AddBatch(batch *value.Batch) error {
 }
 
 // Add copies one part of a key.
-func (s *Spool) Add(part value.Value) error {
+func (s *Spool) Add(part value.Value) error { return s.add(&part) }
+
+func (s *Spool) add(part *value.Value) error {
 	hash := maphash.Bytes(s.seed, part.Key)
 	sh := &s.shares[hash%Shares]
 	need, last := len(part.Key)+len(part.Body)+value.RecordOverhead, len(sh.blocks)-1
@@ -178,7 +182,7 @@ func (s *Spool) fill(t *table, sh *share, oneHugeKey bool) error {
 	t.borrowed = t.borrowed[:0]
 	if oneHugeKey {
 		joiner := NewJoiner(s.opts.Joining, func(v value.Value) error {
-			t.index([][]byte{value.AppendRecord(nil, v)})
+			t.index([][]byte{value.AppendRecord(nil, &v)})
 			return nil
 		})
 		if err := s.scan(sh, joiner.Add); err != nil {

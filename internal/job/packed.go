@@ -27,8 +27,9 @@ type packer struct {
 func (p *packer) pack(rows *value.Batch) error {
 	p.out.Reset()
 	packed := p.space.Packed()
+	var v value.Value
 	for i := range rows.Len() {
-		v := rows.At(i)
+		rows.Load(i, &v)
 		key := v.Key
 		if packed {
 			p.bucket = p.space.AppendKey(p.bucket[:0], v.Key)

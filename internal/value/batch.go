@@ -31,9 +31,22 @@ func (b *Batch) Start(key []byte, ttl, line int64) {
 			return
 		}
 	}
-	at := len(b.data)
+	it := b.push(key)
+	it.entries, it.rows, it.ttl, it.line = 0, 1, ttl, line
+}
+
+// push adds an item for the caller to fill in. Here and in Load, fields are set one by one:
+// copying a struct that was just written stalls until every earlier store has reached the cache.
+func (b *Batch) push(key []byte) *item {
+	n := len(b.items)
+	if n == cap(b.items) {
+		b.items = append(b.items, item{})
+	}
+	b.items = b.items[:n+1]
+	it := &b.items[n]
+	it.key, it.body = len(b.data), len(b.data)+len(key)
 	b.data = append(b.data, key...)
-	b.items = append(b.items, item{key: at, body: len(b.data), rows: 1, ttl: ttl, line: line})
+	return it
 }
 
 // Continue begins a row that has the key of the one before it, and no TTL.
@@ -53,9 +66,9 @@ func (b *Batch) AddPair(name, content []byte) {
 
 // Append copies a whole value to the end of the batch, apart from the one before it.
 func (b *Batch) Append(v Value) {
-	at := len(b.data)
-	b.data = append(append(b.data, v.Key...), v.Body...)
-	b.items = append(b.items, item{at, at + len(v.Key), uint32(v.Len), uint32(v.Rows), v.TTL, v.Line})
+	it := b.push(v.Key)
+	it.entries, it.rows, it.ttl, it.line = uint32(v.Len), uint32(v.Rows), v.TTL, v.Line
+	b.data = append(b.data, v.Body...)
 }
 
 // Len is the number of values.
@@ -65,22 +78,19 @@ func (b *Batch) Len() int { return len(b.items) }
 func (b *Batch) Size() int { return len(b.data) }
 
 // At is value number i. It is valid until the batch changes.
-func (b *Batch) At(i int) Value {
+func (b *Batch) At(i int) (v Value) {
+	b.Load(i, &v)
+	return v
+}
+
+// Load is At for a loop over many small values.
+func (b *Batch) Load(i int, v *Value) {
 	it, end := &b.items[i], len(b.data)
 	if i+1 < len(b.items) {
 		end = b.items[i+1].key
 	}
-	return Value{
-		Key: b.data[it.key:it.body:it.body], Body: b.data[it.body:end:end],
-		Len: int(it.entries), Rows: int(it.rows), TTL: it.ttl, Line: it.line,
-	}
-}
-
-// ShiftLines adds by to every value's line, for a parser that learns late where its chunk began.
-func (b *Batch) ShiftLines(by int64) {
-	for i := range b.items {
-		b.items[i].line += by
-	}
+	v.Key, v.Body = b.data[it.key:it.body:it.body], b.data[it.body:end:end]
+	v.Len, v.Rows, v.TTL, v.Line = int(it.entries), int(it.rows), it.ttl, it.line
 }
 
 // Reset empties the batch and keeps its buffers.

@@ -14,7 +14,7 @@ const RecordOverhead = 25
 const shortHead = 3
 
 // AppendRecord adds v to a run of records.
-func AppendRecord(dst []byte, v Value) []byte {
+func AppendRecord(dst []byte, v *Value) []byte {
 	if v.Len|v.Rows < 8 && v.TTL < 4 && uint(len(v.Key)-1) < 255 && len(v.Body) < 256 {
 		dst = append(dst, byte(len(v.Key)), byte(len(v.Body)), byte(v.TTL)<<6|byte(v.Rows)<<3|byte(v.Len))
 	} else {

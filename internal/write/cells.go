@@ -39,7 +39,7 @@ func (c *cells) add(v value.Value, out func(value.Value) error) error {
 			return out(v)
 		}
 	}
-	c.used[slot] = uint16(len(value.AppendRecord(c.records(slot), v)))
+	c.used[slot] = uint16(len(value.AppendRecord(c.records(slot), &v)))
 	return nil
 }
 

@@ -134,4 +134,5 @@ func (r result) save(b *bench) {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(all)
 	})
+	b.WriteFile(strings.TrimSuffix(b.out, ".json")+".svg", func(w io.Writer) error { return writeChart(w, all) })
 }
