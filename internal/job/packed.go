@@ -161,15 +161,16 @@ func (l *Load) keysToPack(ctx context.Context) (int64, error) {
 	counts := make([]int64, max(shards, 1))
 	opts := l.Input.Options
 	opts.OnReject, opts.Progress, opts.MaxBadRows = nil, nil, 1<<62 // the real pass reports them
-	_, err = row.Read(ctx, l.sources, opts, func(batch *value.Batch) error {
-		if router == nil {
-			counts[0] += int64(batch.Len())
-		}
+	opts.Estimate = router == nil
+	totals, err := row.Read(ctx, l.sources, opts, func(batch *value.Batch) error {
 		for i := 0; router != nil && i < batch.Len(); i++ {
 			counts[router.Shard(batch.At(i).Key)]++
 		}
 		return nil
 	})
+	if router == nil {
+		return totals.Rows, err
+	}
 	return slices.Max(counts) * int64(len(counts)), err
 }
 

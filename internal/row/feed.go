@@ -136,6 +136,9 @@ func (f *feeder) feedText(source Source, format string) error {
 	if table == nil {
 		return err
 	}
+	if f.opts.Estimate {
+		return f.cut(source, h, table.dialect, func(_ *worker, c *chunk) { c.rows = max(countLines(c.data), 1) })
+	}
 	return f.cut(source, h, table.dialect, table.parse)
 }
 

@@ -57,6 +57,8 @@ type Options struct {
 	Remove bool
 	// Numeric makes a row bad unless its string or its fields' values are numbers.
 	Numeric bool
+	// Estimate asks only for a rough Totals.Rows, so lines of text are counted and not parsed.
+	Estimate bool
 	// WholeLines makes a last line with no newline an error: the stream was cut off.
 	WholeLines bool
 	// Split says that a source is any part of a file, so its header may be absent or anywhere,

@@ -88,6 +88,9 @@ var physicalPrinters = map[parquet.Kind]printer{
 		return appendFloat(out, float64(math.Float32frombits(uint32(bits))), 32)
 	}},
 	parquet.Double: {cell.Literal, func(out []byte, bits uint64, _ []byte) []byte {
+		if short, ok := appendShortDouble(out, math.Float64frombits(bits)); ok {
+			return short
+		}
 		return appendFloat(out, math.Float64frombits(bits), 64)
 	}},
 }

@@ -6,7 +6,7 @@ import (
 )
 
 // appendShortDouble prints a double of at most six digits before the point and nine after it, as
-// most features are, at less cost than strconv (BenchmarkParquet in row). It reports false for any other.
+// most features are, at less cost than strconv (BenchmarkWide in row). It reports false for any other.
 // No two decimals of 15 digits give the same double, so one that reads back is the shortest.
 func appendShortDouble(out []byte, number float64) ([]byte, bool) {
 	const billion = 1_000_000_000
