@@ -18,15 +18,10 @@ import (
 	"shardload/internal/route"
 )
 
-// beginFlags are embedded in the commands that begin a version.
-type beginFlags struct {
-	RetirePrevious bool `help:"Retire the versions kept for rollback first, so that the servers hold two copies at most, not three."`
-}
+// beginFlags is what load still passes to prepare.
+type beginFlags struct{}
 
-type beginCommand struct {
-	beginFlags
-	retireFlags
-}
+type beginCommand struct{}
 
 func (beginCommand) Help() string {
 	return `Give it the job's flags: it records --type, --layout, --prefix, --compress and --expect-rows.
@@ -37,7 +32,7 @@ Example:
     V=$(loader begin --redis 127.0.0.1:7000 --dataset ctr --type hash)`
 }
 
-func (c *beginCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
+func (beginCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
 	if err := cmp.Or(refuseDryRun(flags, "begin"), flags.CheckDataset()); err != nil {
 		return err
 	}
@@ -54,7 +49,7 @@ func (c *beginCommand) Run(ctx context.Context, flags *job.Flags, console *repor
 				return err
 			}
 		}
-		if err := n.prepare(ctx, c.beginFlags, c.Grace.Duration, shape, flags.Dataset.ExpectRows); err != nil {
+		if err := n.prepare(ctx, beginFlags{}, flags.Replace.Grace.Duration, shape, flags.Dataset.ExpectRows); err != nil {
 			return err
 		}
 		v, err := n.registry.Begin(ctx, flags.Dataset.Version, dataset.Record{Shape: shape, Job: true, ExpectRows: flags.Dataset.ExpectRows})
@@ -67,7 +62,7 @@ func (c *beginCommand) Run(ctx context.Context, flags *job.Flags, console *repor
 
 // prepare removes what failed loads have left, and refuses a version that the masters have no room for.
 // It gives up the way back only once that is known to be enough.
-func (n night) prepare(ctx context.Context, begin beginFlags, grace time.Duration, shape keyspace.Shape, rows *int64) error {
+func (n night) prepare(ctx context.Context, _ beginFlags, grace time.Duration, shape keyspace.Shape, rows *int64) error {
 	if n.flags.Writes.TTL.Given || n.flags.Rows.TTLColumn != "" {
 		n.console.Notef("keys with a TTL expire even while their version is current, so a missed load can lose them; old versions are retired without one")
 	}
@@ -84,10 +79,10 @@ func (n night) prepare(ctx context.Context, begin beginFlags, grace time.Duratio
 			previous += v.Bytes
 		}
 	}
-	if err := n.checkPeak(ctx, estimate(s.Current, shape, n.flags.Dataset.ExpectKeys, rows), previous, begin.RetirePrevious); err != nil {
+	if err := n.checkPeak(ctx, estimate(s.Current, shape, n.flags.Dataset.ExpectKeys, rows), previous, n.flags.Replace.RetirePrevious); err != nil {
 		return err
 	}
-	if begin.RetirePrevious {
+	if n.flags.Replace.RetirePrevious {
 		return n.registry.Retire(ctx, 0, grace)
 	}
 	return nil

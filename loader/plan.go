@@ -31,8 +31,6 @@ type planCommand struct {
 	TotalSize  job.Size `placeholder:"SIZE" help:"The size of the whole input, if the files or stdin are only a sample of it."`
 	Input      string   `placeholder:"PATH" help:"The whole input as Hadoop and Spark name it, for their commands."`
 	JSON       bool     `name:"json" help:"Print JSON in place of the tables."`
-	Keep       uint     `default:"1" placeholder:"N" help:"Earlier versions of a dataset that will stay for rollback (1)."`
-	beginFlags
 }
 
 func (planCommand) Help() string {
@@ -146,7 +144,7 @@ func (c *planCommand) lookAtDataset(ctx context.Context, flags *job.Flags, targe
 	if target.Space, err = keyspace.New(d.Name, cmp.Or(d.Version, "1"), shape); err != nil || flags.Incremental() {
 		return v, err
 	}
-	if v = (plan.Versions{Copies: 2 + int(c.Keep), RetirePrevious: c.RetirePrevious}); c.RetirePrevious {
+	if v = (plan.Versions{Copies: 2 + int(flags.Replace.Keep), RetirePrevious: flags.Replace.RetirePrevious}); flags.Replace.RetirePrevious {
 		v.Copies = 2
 	}
 	if target.Fleet == nil {

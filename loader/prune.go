@@ -12,10 +12,8 @@ import (
 	"shardload/internal/scan"
 )
 
-// pruneFlags are embedded in the commands that take --prune.
-type pruneFlags struct {
-	Prune bool `help:"The input is all that belongs under --prefix: load removes other keys there, and verify reports them."`
-}
+// pruneFlags gives load its pruner.
+type pruneFlags struct{}
 
 // pruner removes the keys under --prefix that a load's input lacks. Without --prune it is nil, and
 // its methods do nothing. A load calls them in this order:
@@ -32,8 +30,8 @@ type pruner struct {
 	census      *scan.Census
 }
 
-func (p pruneFlags) newPruner(flags *job.Flags, load *job.Load, sources []row.Source, allowShrink bool, console *report.Console) (*pruner, error) {
-	if !p.Prune {
+func (pruneFlags) newPruner(flags *job.Flags, load *job.Load, sources []row.Source, allowShrink bool, console *report.Console) (*pruner, error) {
+	if !flags.Replace.Prune {
 		return nil, nil
 	}
 	if err := checkPrunable(flags); err != nil {
@@ -55,6 +53,8 @@ func checkPrunable(flags *job.Flags) error {
 		return fault.Usagef("--prune is for keys written in place: a version of a dataset holds only its own input anyway")
 	case flags.Rows.Prefix == "":
 		return fault.Usagef("--prune needs --prefix, since without one it would remove every other key")
+	case flags.Tasks.Part.Count > 1:
+		return fault.Usagef("--prune needs all of the input, and with --part it would remove the keys of the other parts")
 	case flags.Incremental():
 		return fault.Usagef("--prune needs the whole data, but --mode %s gives only changes", flags.Writes.Mode)
 	}

@@ -11,10 +11,15 @@ import (
 	"shardload/internal/report"
 )
 
-// publishFlags are embedded in the commands that publish a version.
+// publishFlags gives the commands that publish a version their copy of the shared flags.
 type publishFlags struct {
-	AllowShrink bool `help:"Accept data that is empty, or under half the size of what it replaces."`
-	retireFlags
+	job.ReplaceFlags `kong:"-"`
+}
+
+// AfterApply is called by the parser.
+func (p *publishFlags) AfterApply(flags *job.Flags) error {
+	p.ReplaceFlags = flags.Replace
+	return nil
 }
 
 type publishCommand struct{ publishFlags }

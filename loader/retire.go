@@ -11,13 +11,7 @@ import (
 	"shardload/internal/report"
 )
 
-// retireFlags are embedded in the commands that retire versions.
-type retireFlags struct {
-	Keep  uint16       `default:"1" placeholder:"N" help:"How many earlier versions stay for rollback (1)."`
-	Grace job.Duration `default:"10s" placeholder:"TIME" help:"How long readers may go on using a version after a switch, before it can be retired (10s)."`
-}
-
-type retireCommand struct{ retireFlags }
+type retireCommand struct{}
 
 func (retireCommand) Help() string {
 	return `The current version stays, as do --keep earlier ones, and those that a job is loading or has yet to publish.
@@ -30,8 +24,8 @@ Examples:
     loader retire --redis 127.0.0.1:7000 --dataset ctr --dataset-version 2027-01-02`
 }
 
-func (c *retireCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
-	label := flags.Dataset.Version
+func (retireCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
+	label, keep, grace := flags.Dataset.Version, int(flags.Replace.Keep), flags.Replace.Grace.Duration
 	if label == dataset.CurrentLabel {
 		return fault.Usagef("the current version cannot be retired (publish another, or roll back, first)")
 	}
@@ -44,11 +38,11 @@ func (c *retireCommand) Run(ctx context.Context, flags *job.Flags, console *repo
 			console.Notef("dataset %s has no version %s", flags.Dataset.Name, label)
 			return nil
 		case flags.Writes.DryRun:
-			return c.preview(s, label, console)
+			return previewRetiring(s, label, keep, console)
 		case label != "":
-			return n.registry.RetireOne(ctx, label, c.Grace.Duration)
+			return n.registry.RetireOne(ctx, label, grace)
 		}
-		if err := n.registry.Retire(ctx, int(c.Keep), c.Grace.Duration); err != nil {
+		if err := n.registry.Retire(ctx, keep, grace); err != nil {
 			return err
 		}
 		if s, err = n.registry.Read(ctx); err != nil {
@@ -65,8 +59,8 @@ func (c *retireCommand) Run(ctx context.Context, flags *job.Flags, console *repo
 	})
 }
 
-func (c *retireCommand) preview(s *registry.Snapshot, label string, console *report.Console) error {
-	going := s.Unwanted(int(c.Keep))
+func previewRetiring(s *registry.Snapshot, label string, keep int, console *report.Console) error {
+	going := s.Unwanted(keep)
 	if v := s.Version(label); v != nil {
 		if going = nil; v != s.Current && s.Writers(v) == 0 {
 			going = append(going, v)

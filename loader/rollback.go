@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	"shardload/internal/dataset"
+	"shardload/internal/fault"
 	"shardload/internal/job"
 	"shardload/internal/report"
 )
@@ -21,6 +23,9 @@ Example:
 func (*rollbackCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
 	if err := refuseDryRun(flags, "rollback"); err != nil {
 		return err
+	}
+	if flags.Dataset.Version == dataset.CurrentLabel {
+		return fault.Usagef("rollback leaves the current version: give the label to go back to, or no --dataset-version")
 	}
 	return withRegistry(ctx, flags, console, func(n night) error {
 		moved, err := n.registry.Rollback(ctx, flags.Dataset.Version)

@@ -26,7 +26,6 @@ type verifyCommand struct {
 	OnReplicas bool           `help:"Check every replica, in place of the masters."`
 	Sample     compare.Sample `placeholder:"N|P%" help:"Check only N keys, or P percent of them, picked at random. Extra keys are then not looked for."`
 	JSON       bool           `name:"json" help:"Print the counts and examples as JSON."`
-	pruneFlags
 }
 
 func (verifyCommand) Help() string {
@@ -43,7 +42,7 @@ func (c *verifyCommand) Run(ctx context.Context, flags *job.Flags, console *repo
 	if flags.Incremental() {
 		return fault.Usagef("verify compares whole keys, but the rows of --mode %s are only changes", flags.Writes.Mode)
 	}
-	if c.Prune {
+	if flags.Replace.Prune {
 		if err := checkPrunable(flags); err != nil {
 			return err
 		}
@@ -68,7 +67,7 @@ func (c *verifyCommand) Run(ctx context.Context, flags *job.Flags, console *repo
 	}
 	if opts.Census != nil {
 		defer opts.Census.Close()
-		if c.Prune {
+		if flags.Replace.Prune {
 			expectEveryRow(input, opts.Census)
 		}
 	}
@@ -107,7 +106,7 @@ func (c *verifyCommand) options(flags *job.Flags, version *dataset.Version) (com
 	if version != nil {
 		opts.Space, opts.Scan.Prefix = version.Space, version.Space.KeyPrefix()
 	}
-	if err == nil && (version != nil || c.Prune) && !c.Sample.Given() {
+	if err == nil && (version != nil || flags.Replace.Prune) && !c.Sample.Given() {
 		opts.Census = scan.NewCensus(opts.Scan)
 	}
 	return opts, err

@@ -16,5 +16,6 @@ type Flags struct {
 	Writes  WriteFlags   `embed:"" group:"Writes"`
 	Tasks   TaskFlags    `embed:"" group:"Jobs"`
 	Dataset DatasetFlags `embed:"" group:"Jobs"`
+	Replace ReplaceFlags `embed:"" group:"Old data"`
 	Care    CareFlags    `embed:"" group:"Care"`
 }
