@@ -18,6 +18,9 @@ const flushBytes = 256 << 10
 // workersPerShard keep a server busy with one page while the rows of another are made.
 const workersPerShard = 2
 
+// queuedPages let the scan go on while the workers wait for the file.
+const queuedPages = 8
+
 // readAll hands each shard's pages to workers of its own.
 func (e *exporter) readAll(ctx context.Context, keys scan.Options) error {
 	tasks, ctx := errgroup.WithContext(ctx)
@@ -26,7 +29,7 @@ func (e *exporter) readAll(ctx context.Context, keys scan.Options) error {
 		e.mu.Lock()
 		defer e.mu.Unlock()
 		if queues[shard] == nil {
-			queue := make(chan [][]byte)
+			queue := make(chan [][]byte, queuedPages)
 			for range workersPerShard {
 				tasks.Go(func() error { return e.work(ctx, queue) })
 			}

@@ -16,6 +16,9 @@ const (
 	// A server holds an exchange's replies in memory, so the batch follows the size of the values.
 	firstBatch, replyBytes = 16, 1 << 20
 
+	// SCAN often gives a few keys more than it was asked for, which should not need an exchange of their own.
+	largestBatch = 2 * scan.PageSize
+
 	mgetSize = 250
 )
 
@@ -125,7 +128,7 @@ func (x *exchange) readWhole(jobs []job) error {
 			return err
 		}
 	}
-	x.batch = max(1, min(scan.PageSize, 2*x.batch, len(jobs)*replyBytes/(len(x.data)+1)))
+	x.batch = max(1, min(largestBatch, 2*x.batch, len(jobs)*replyBytes/(len(x.data)+1)))
 	return nil
 }
 

@@ -43,7 +43,7 @@ func distinct(ctx context.Context, f *fleet.Fleet, opts Options, run func(pass f
 	if err != nil || s.rest.Size() == 0 {
 		return err
 	}
-	s.slots = nil
+	clear(s.tables[:])
 	return dealPages(ctx, f.Layout(), opts.Replica, s.rest.Each, visit)
 }
 
