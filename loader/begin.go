@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -17,9 +16,6 @@ import (
 	"shardload/internal/report"
 	"shardload/internal/route"
 )
-
-// beginFlags is what load still passes to prepare.
-type beginFlags struct{}
 
 type beginCommand struct{}
 
@@ -49,7 +45,7 @@ func (beginCommand) Run(ctx context.Context, flags *job.Flags, console *report.C
 				return err
 			}
 		}
-		if err := n.prepare(ctx, beginFlags{}, flags.Replace.Grace.Duration, shape, flags.Dataset.ExpectRows); err != nil {
+		if err := n.prepare(ctx, shape, flags.Dataset.ExpectRows); err != nil {
 			return err
 		}
 		v, err := n.registry.Begin(ctx, flags.Dataset.Version, dataset.Record{Shape: shape, Job: true, ExpectRows: flags.Dataset.ExpectRows})
@@ -62,7 +58,8 @@ func (beginCommand) Run(ctx context.Context, flags *job.Flags, console *report.C
 
 // prepare removes what failed loads have left, and refuses a version that the masters have no room for.
 // It gives up the way back only once that is known to be enough.
-func (n night) prepare(ctx context.Context, _ beginFlags, grace time.Duration, shape keyspace.Shape, rows *int64) error {
+func (n night) prepare(ctx context.Context, shape keyspace.Shape, rows *int64) error {
+	grace := n.flags.Replace.Grace.Duration
 	if n.flags.Writes.TTL.Given || n.flags.Rows.TTLColumn != "" {
 		n.console.Notef("keys with a TTL expire even while their version is current, so a missed load can lose them; old versions are retired without one")
 	}

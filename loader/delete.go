@@ -42,6 +42,9 @@ func (deleteCommand) Run(ctx context.Context, flags *job.Flags, console *report.
 		return err
 	}
 	defer servers.Close()
+	if err := spareDatasets(ctx, flags, servers); err != nil {
+		return err
+	}
 	opts, under := scanOptions(flags, prefix), fault.Quote(prefix)
 	var keys int64
 	if flags.Writes.DryRun {

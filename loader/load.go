@@ -16,9 +16,6 @@ import (
 type loadCommand struct {
 	Paths []string `arg:"" name:"file" help:"Files and folders to read, or - for stdin."`
 	JSON  bool     `name:"json" help:"Print the receipt as JSON."`
-	pruneFlags
-	beginFlags
-	publishFlags
 }
 
 func (loadCommand) Help() string {
@@ -43,12 +40,12 @@ func (c *loadCommand) Run(ctx context.Context, flags *job.Flags, console *report
 	if err != nil {
 		return err
 	}
-	prune, err := c.newPruner(flags, load, sources, c.AllowShrink, console)
+	prune, err := newPruner(flags, load, sources, console)
 	if err != nil {
 		return err
 	}
 	defer prune.Close()
-	load.KeepOpen, load.AllowShrink = true, c.AllowShrink
+	load.KeepOpen, load.AllowShrink = true, flags.Replace.AllowShrink
 	if err := load.Start(ctx); err != nil {
 		return err
 	}
@@ -57,7 +54,7 @@ func (c *loadCommand) Run(ctx context.Context, flags *job.Flags, console *report
 	if err = cmp.Or(err, c.print(load, receipt, console)); err != nil || load.Switch.To == nil {
 		return err
 	}
-	return c.afterSwitch(ctx, load.Registry, load.Switch, console)
+	return afterSwitch(ctx, flags.Replace, load.Registry, load.Switch, console)
 }
 
 // load makes every check that it can, and then writes.
@@ -74,11 +71,11 @@ func (c *loadCommand) load(ctx context.Context, flags *job.Flags, load *job.Load
 		return err
 	}
 	if load.BeginsVersion() && load.Registry != nil {
-		if spool.Size() == 0 && !c.AllowShrink {
+		if spool.Size() == 0 && !flags.Replace.AllowShrink {
 			return errors.New("the input is empty, so no version is published (--allow-shrink if that is intended)")
 		}
 		night := night{flags: flags, servers: load.Fleet, registry: load.Registry, console: console}
-		if err := night.prepare(ctx, c.beginFlags, c.Grace.Duration, load.Version.Shape, &load.Input.Totals.Rows); err != nil {
+		if err := night.prepare(ctx, load.Version.Shape, &load.Input.Totals.Rows); err != nil {
 			return err
 		}
 	}

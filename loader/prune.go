@@ -12,25 +12,21 @@ import (
 	"shardload/internal/scan"
 )
 
-// pruneFlags gives load its pruner.
-type pruneFlags struct{}
-
 // pruner removes the keys under --prefix that a load's input lacks. Without --prune it is nil, and
 // its methods do nothing. A load calls them in this order:
 //
-//	prune, err := c.newPruner(flags, load, sources, allowShrink, console) // before load.Start
+//	prune, err := newPruner(flags, load, sources, console) // before load.Start
 //	defer prune.Close()
 //	err = prune.Check(ctx)  // after all input is read, before the first write
 //	err = prune.Remove(ctx) // after load.Flush, before load.Finish
 type pruner struct {
-	flags       *job.Flags
-	load        *job.Load
-	console     *report.Console
-	allowShrink bool
-	census      *scan.Census
+	flags   *job.Flags
+	load    *job.Load
+	console *report.Console
+	census  *scan.Census
 }
 
-func (pruneFlags) newPruner(flags *job.Flags, load *job.Load, sources []row.Source, allowShrink bool, console *report.Console) (*pruner, error) {
+func newPruner(flags *job.Flags, load *job.Load, sources []row.Source, console *report.Console) (*pruner, error) {
 	if !flags.Replace.Prune {
 		return nil, nil
 	}
@@ -44,7 +40,7 @@ func (pruneFlags) newPruner(flags *job.Flags, load *job.Load, sources []row.Sour
 	opts.Memory /= 2 // the rows have the rest
 	census := scan.NewCensus(opts)
 	expectEveryRow(load.Input, census)
-	return &pruner{flags, load, console, allowShrink, census}, nil
+	return &pruner{flags, load, console, census}, nil
 }
 
 func checkPrunable(flags *job.Flags) error {
@@ -99,11 +95,14 @@ func (p *pruner) Check(ctx context.Context) error {
 		p.console.Notef("a dry run connects to nothing: \"loader verify --prune\" counts the keys that would be pruned")
 		return nil
 	}
+	if err := spareDatasets(ctx, p.flags, p.load.Fleet); err != nil {
+		return err
+	}
 	if err := p.census.Scan(ctx, p.load.Fleet, 0); err != nil {
 		return err
 	}
 	wanted, present, err := p.census.Count(ctx)
-	if err == nil && 2*wanted < present && (!p.allowShrink || wanted == 0) {
+	if err == nil && 2*wanted < present && (!p.flags.Replace.AllowShrink || wanted == 0) {
 		return fmt.Errorf("the input has %s, under half of the %s under %s, so nothing was written or pruned (--allow-shrink accepts that)",
 			report.Count(wanted, "key"), report.Count(present, "key"), prefix)
 	}

@@ -9,12 +9,6 @@ import (
 	"shardload/internal/roles"
 )
 
-type fleetCommands struct {
-	Doctor  doctorCommand  `cmd:"" help:"Look the fleet over, and give a fix for each finding."`
-	Move    moveCommand    `cmd:"" help:"Hand a shard of a --shards fleet, or one of its replicas, over to another server."`
-	Promote promoteCommand `cmd:"" help:"Make a shard's most advanced replica its master, when the master is lost."`
-}
-
 // shardFlag is embedded in the commands that change one shard's servers.
 type shardFlag struct {
 	Shard string `required:"" placeholder:"NAME" help:"The shard, by its name in the --shards file."`

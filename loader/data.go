@@ -3,24 +3,19 @@ package main
 import (
 	"cmp"
 	"context"
+	"strings"
 	"sync/atomic"
 
 	"shardload/internal/dataset"
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/job"
+	"shardload/internal/keyspace"
 	"shardload/internal/report"
 	"shardload/internal/row"
 	"shardload/internal/scan"
 	"shardload/internal/value"
 )
-
-type dataCommands struct {
-	Verify verifyCommand `cmd:"" help:"Compare the servers with the files that were loaded."`
-	Get    getCommand    `cmd:"" help:"Print one key."`
-	Export exportCommand `cmd:"" help:"Write a dataset or a prefix as rows that load takes back."`
-	Delete deleteCommand `cmd:"" help:"Remove all keys under a prefix."`
-}
 
 // openData checks the flags as a load would, and finds the fleet and, with --dataset, the version.
 func openData(ctx context.Context, flags *job.Flags) (servers *fleet.Fleet, version *dataset.Version, err error) {
@@ -56,4 +51,22 @@ func showDeleting(flags *job.Flags, console *report.Console) (pace scan.Pace, st
 		OnUnchecked: func(check string) { console.Notef("cannot check %s", check) },
 	}
 	return pace, console.Show(report.Phase{Name: "deleting", Unit: "keys", Done: pace.Deleted.Load})
+}
+
+// spareDatasets refuses a prefix that takes in a dataset's keys by being the start of its name.
+func spareDatasets(ctx context.Context, flags *job.Flags, servers *fleet.Fleet) error {
+	prefix := flags.Rows.Prefix
+	if keyspace.CheckName(prefix) != nil {
+		return nil
+	}
+	own, _, _ := strings.Cut(dataset.RegistryKey(prefix), "}")
+	return scan.Distinct(ctx, servers, scanOptions(flags, own), func(page scan.Page) error {
+		for _, key := range page.Keys {
+			rest, _, _ := strings.Cut(string(key[len(own):]), "}")
+			if name := prefix + rest; string(key) == dataset.RegistryKey(name) {
+				return fault.Usagef("--prefix %s also covers the keys of dataset %s, so nothing was changed (end the prefix with its separator)", prefix, name)
+			}
+		}
+		return nil
+	})
 }

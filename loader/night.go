@@ -11,14 +11,6 @@ import (
 	"shardload/internal/report"
 )
 
-type datasetCommands struct {
-	Begin    beginCommand    `cmd:"" help:"Register a new version of a dataset for a job to load, and print its label."`
-	Publish  publishCommand  `cmd:"" help:"Check a version, switch readers to it, and retire old ones."`
-	Rollback rollbackCommand `cmd:"" help:"Switch readers back to the previous version."`
-	Status   statusCommand   `cmd:"" help:"List the versions of a dataset."`
-	Retire   retireCommand   `cmd:"" help:"Remove the versions that are no longer needed."`
-}
-
 // night is what the commands on a dataset's versions work with.
 type night struct {
 	flags    *job.Flags
