@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-parallel-runners: true
-  build-tags: [engines]
+  build-tags: [engines, clients]
 
 linters:
   default: standard

@@ -191,15 +191,39 @@ func (e *Encoder) width() int {
 	return 1
 }
 
-// scoreText spells the score of entry i so that every server reads it alike. It keeps the input's
-// text where it can, since printing a float costs more than all else that is done for a row.
+// scoreText spells the score of entry i in its shortest form, which ZSCAN shows as it is stored.
+// It keeps the input's text where it can, since printing a float costs more than all else for a row.
 func (e *Encoder) scoreText(i int) []byte {
 	score, text := e.scores[i], e.folder.Content(e.folder.Entries[i])
-	if len(text) <= 24 && text[0] != '+' && score != 0 && !math.IsInf(score, 0) {
+	switch {
+	case isInteger(score):
+		e.text = strconv.AppendInt(e.text[:0], int64(score), 10)
+	case math.IsInf(score, 1):
+		e.text = append(e.text[:0], "inf"...)
+	case math.IsInf(score, -1):
+		e.text = append(e.text[:0], "-inf"...)
+	case len(text) <= 16 && isPlainFraction(text):
+		for text[len(text)-1] == '0' {
+			text = text[:len(text)-1]
+		}
 		return text
+	default:
+		e.text = strconv.AppendFloat(e.text[:0], score, 'g', -1, 64)
 	}
-	e.text = strconv.AppendFloat(e.text[:0], score, 'g', -1, 64)
 	return e.text
+}
+
+// isPlainFraction reports whether a score that is no integer has no plus, no exponent and no odd start.
+func isPlainFraction(text []byte) bool {
+	if text[0] == '-' {
+		text = text[1:]
+	}
+	for _, c := range text {
+		if c > '9' {
+			return false
+		}
+	}
+	return text[0] > '0' || text[0] == '0' && text[1] == '.'
 }
 
 func isInteger(score float64) bool { return math.Abs(score) < 1<<53 && score == float64(int64(score)) }

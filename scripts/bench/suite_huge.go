@@ -32,7 +32,7 @@ func (h hugeKey) measure(b *bench) result {
 	var slowest time.Duration
 	var command string
 	for _, entry := range on[0].Do("SLOWLOG", "GET", 100000).([]any) {
-		if took := time.Duration(entry.([]any)[2].(int64)) * time.Microsecond; took > slowest {
+		if took := time.Duration(entry.([]any)[2].(int64) * 1000); took > slowest {
 			slowest, command = took, fmt.Sprint(entry.([]any)[3].([]any)[0])
 		}
 	}
