@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"shardload/internal/claim"
@@ -15,7 +16,10 @@ import (
 	"shardload/internal/value"
 )
 
-const usePartitioner = `use -mapper "partitioner FLAGS" with ` + hadoop.RoutedOptions
+const (
+	usePartitioner = `use -mapper "partitioner FLAGS" with ` + hadoop.RoutedOptions
+	noOrder        = "Hadoop's shuffle keeps none among a key's rows (" + usePartitioner + ")"
+)
 
 // checkHadoopPlain refuses a job in which Hadoop's shuffle key is not the Redis key.
 func (r *reducer) checkHadoopPlain() error {
@@ -46,16 +50,24 @@ func keyedOnFirstColumn(rows job.RowFlags) bool {
 		columns = append(columns, match[1])
 	}
 	return !slices.ContainsFunc(columns, func(column string) bool {
-		column = strings.TrimSpace(column)
-		return column != "1" && (len(rows.Columns) == 0 || !strings.EqualFold(column, strings.TrimSpace(rows.Columns[0])))
+		return columnIndex(column, rows.Columns) != 0
 	})
+}
+
+// columnIndex counts from 0. It is negative if the flag's text is neither a name nor a number.
+func columnIndex(column string, names []string) int {
+	column = strings.TrimSpace(column)
+	if number, err := strconv.Atoi(column); err == nil {
+		return number - 1
+	}
+	return slices.IndexFunc(names, func(name string) bool { return column != "" && strings.EqualFold(column, strings.TrimSpace(name)) })
 }
 
 // reduceShuffled takes plain rows from Hadoop's shuffle, which leaves a key's rows in any order
 // and may be feeding the same ones to another attempt.
 func (r *reducer) reduceShuffled(ctx context.Context) error {
-	ties := shuffle.Ties{Joining: r.flags.Joining(), Advice: "Hadoop's shuffle keeps none among a key's rows (" + usePartitioner + ")"}
-	tabs := r.tabCheck()
+	ties := shuffle.Ties{Joining: r.flags.Joining(), Advice: noOrder}
+	r.stdin.Reader = newLineCheck(r.stdin.Reader, r.load.Input.Options, r.task.KeyFields())
 	steps := plainSteps{add: r.load.Add, addLast: r.load.Add}
 	var attempts *claim.Attempts
 	// A part of a key does no harm in a merge, and a dataset's version guards its own last keys.
@@ -75,9 +87,6 @@ func (r *reducer) reduceShuffled(ctx context.Context) error {
 		var rows int64
 		for i := range batch.Len() {
 			part := batch.At(i)
-			if err := tabs(part); err != nil {
-				return err
-			}
 			if err := ties.Add(part, nil); err != nil {
 				return err
 			}
@@ -93,21 +102,4 @@ func (r *reducer) reduceShuffled(ctx context.Context) error {
 		attempts.Close(ctx)
 	}
 	return err
-}
-
-// tabCheck notices input that is not TSV. Hadoop ends a line that has no tab with one, so that it
-// would pass for a key with an empty value.
-func (r *reducer) tabCheck() func(value.Value) error {
-	const enough = 10
-	empties, settled := 0, r.load.Input.Options.Remove
-	return func(part value.Value) error {
-		if settled = settled || len(part.Body) > part.Len; settled {
-			return nil
-		}
-		if empties += part.Rows; empties < enough {
-			return nil
-		}
-		return fault.Inputf("the first %d rows, such as %s, have no value: Hadoop delivers lines that have no tab like that "+
-			"(for CSV, JSON or values that really are empty, %s)", empties, fault.Quote(part.Key), usePartitioner)
-	}
 }

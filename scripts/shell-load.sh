@@ -30,6 +30,15 @@ done
 [[ ${#files[@]} -gt 0 && $# -gt 0 ]] || usage
 shift
 
+refuse() { echo "shell-load: $1" >&2 && exit 2; }
+for file in "${files[@]}"; do
+	[[ -r $file && ! -d $file ]] || refuse "$file is not a file that can be read"
+done
+for flag in "$@" ${SHARDLOAD_REJECTS:+--rejects}; do
+	[[ ${flag%%=*} != --rejects || ${#files[@]} == 1 ]] ||
+		refuse "each partitioner would overwrite the others' --rejects file (use \"loader load\", or read the skipped rows on stderr)"
+done
+
 PATH=$PATH:$(dirname "$0")/../bin
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -50,7 +59,7 @@ route() {
 		LC_ALL=C awk -F '\t' '
 			{ print > (ENVIRON["work"] "/" source "/" $1) }
 			source == 0 && $2 ~ /^!/ && split($3, place, "/") > 1 { printf "%s\n%s\n", place[1], $1 > (ENVIRON["work"] "/tokens") }
-		' source="$1"
+		' source="$1" || { echo "shell-load: could not route $2" >&2 && return 1; }
 }
 
 reduce() {

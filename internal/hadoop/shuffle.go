@@ -13,6 +13,10 @@ const RoutedOptions = "-D stream.num.map.output.key.fields=2 -D mapreduce.partit
 
 const keyFields = "stream.num.map.output.key.fields"
 
+// KeyFields is the number of columns that the shuffle takes as a line's key. To a line that has
+// no more than those, it adds a tab.
+func (Task) KeyFields() int { return number(keyFields, 1) }
+
 // ExpectsRouted reports whether the job's mapper is the partitioner.
 func (t Task) ExpectsRouted() bool {
 	// The command is URL-encoded.
@@ -27,7 +31,7 @@ func (t Task) CheckRouted() error {
 	case !t.Streaming || t.Reduces == 0:
 		return nil
 	case objection != "":
-	case number(keyFields, 1) != 2:
+	case t.KeyFields() != 2:
 		objection = describe(keyFields)
 	case t.Reduces > 1 && !partitionsByFirstField():
 		objection = describePartitioner()
@@ -44,7 +48,7 @@ func (t Task) PlainObjection() string {
 	switch objection := t.objection(); {
 	case objection != "" || t.Reduces == 1 || partitionsByFirstField():
 		return objection
-	case number(keyFields, 1) != 1:
+	case t.KeyFields() != 1:
 		return describe(keyFields)
 	case property(partitionerClass) != "" && !strings.HasSuffix(property(partitionerClass), ".HashPartitioner"):
 		return describePartitioner()

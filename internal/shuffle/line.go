@@ -79,39 +79,24 @@ func nextNumber(text []byte) (n uint64, rest []byte) {
 	return n, text[1+digits:]
 }
 
-// standsInKey is 1 for the bytes that need no escape. A space ends the key, and sorts before them all.
-var standsInKey = func() (table [256]byte) {
-	for c := '!'; c <= '~'; c++ {
-		table[c] = 1
-	}
-	table['%'] = 0
-	return table
-}()
-
-// appendKey adds the key with %xx for awkward bytes, or else its hash.
-func appendKey(dst, key []byte) (line []byte, hashed bool) {
-	plain := 0
-	for _, c := range key {
-		plain += int(standsInKey[c])
-	}
-	switch {
-	case plain+3*(len(key)-plain) > longestKey:
-		sum := sha256.Sum256(key)
-		return hex.AppendEncode(append(dst, hashedKey...), sum[:16]), true
-	case plain == len(key):
-		return append(dst, key...), false
-	}
+// appendEscaped adds a key that cannot stand as it is: with %xx for awkward bytes, or else its hash.
+func appendEscaped(dst, key []byte) (line []byte, hashed bool) {
+	line = dst
 	for i, c := range key {
-		if standsInKey[c] == 1 {
-			dst = append(dst, c)
+		if keyBytes.has(c) {
+			line = append(line, c)
 		} else {
-			dst = hex.AppendEncode(append(dst, '%'), key[i:i+1])
+			line = hex.AppendEncode(append(line, '%'), key[i:i+1])
+		}
+		if len(line)-len(dst) > longestKey {
+			sum := sha256.Sum256(key)
+			return hex.AppendEncode(append(dst, hashedKey...), sum[:16]), true
 		}
 	}
-	return dst, false
+	return line, false
 }
 
-// appendUnescaped undoes appendKey for a key that was not hashed.
+// appendUnescaped undoes appendEscaped for a key that was not hashed.
 func appendUnescaped(dst, text []byte) (key []byte, ok bool) {
 	for {
 		at := bytes.IndexByte(text, '%')

@@ -44,37 +44,18 @@ func appendPayload(dst []byte, form byte, v *value.Value) []byte {
 	start := len(dst)
 	for body := v.Body; len(body) > 0; {
 		var element []byte
-		if element, body = value.NextElement(body); !printable(element) {
-			dst[formAt] += inBase64
-			return base64Text.AppendEncode(dst[:start], v.Body)
-		}
-		if len(element) < longLength {
+		if element, body = value.NextElement(body); len(element) < longLength {
 			dst = append(dst, ' '+byte(len(element)))
 		} else {
 			dst = appendNumber(append(dst, ' '+longLength), uint64(len(element)))
 		}
-		dst = append(dst, element...)
+		var printable bool
+		if dst, printable = elementBytes.appendPlain(dst, element); !printable {
+			dst[formAt] += inBase64
+			return base64Text.AppendEncode(dst[:start], v.Body)
+		}
 	}
 	return dst
-}
-
-// printable reports whether all bytes are from the space to ~. It takes eight at a time.
-func printable(text []byte) bool {
-	const ones, highBits = 0x0101010101010101, 0x8080808080808080
-	if len(text) < 8 {
-		for _, c := range text {
-			if c-' ' > '~'-' ' {
-				return false
-			}
-		}
-		return true
-	}
-	outside := func(word uint64) uint64 { return word | (word + ones) | (word - ' '*ones) }
-	found := outside(binary.LittleEndian.Uint64(text[len(text)-8:]))
-	for ; len(text) >= 8; text = text[8:] {
-		found |= outside(binary.LittleEndian.Uint64(text))
-	}
-	return found&highBits == 0
 }
 
 // decodePayload sets v's counts, and its body in the buffer that it has, from all that follows

@@ -1,7 +1,6 @@
 package shuffle
 
 import (
-	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -25,19 +24,6 @@ func TestTokensReachTheirPartitions(t *testing.T) {
 			}
 			if got := int(hash) % partitions; got != partition {
 				t.Fatalf("the token of %d/%d reaches %d", partition, partitions, got)
-			}
-		}
-	}
-}
-
-func TestPrintableAtEveryPosition(t *testing.T) {
-	for size := 1; size < 20; size++ {
-		for at := range size {
-			for c := range 256 {
-				text := bytes.Repeat([]byte(" ~"), size)[:size]
-				if text[at] = byte(c); printable(text) != (c >= ' ' && c <= '~') {
-					t.Fatalf("printable(%q) is %v", text, printable(text))
-				}
 			}
 		}
 	}

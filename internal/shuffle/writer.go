@@ -34,7 +34,6 @@ type Writer struct {
 	out        io.Writer
 	buffer     []byte // whole lines
 	spare      []byte
-	source     []byte // the number, with the space before it
 	partitions []outlet
 	unhashed   []span
 }
@@ -50,7 +49,7 @@ type outlet struct {
 
 // NewWriter makes a Writer that buffers its writes to out.
 func NewWriter(out io.Writer, opts WriterOptions) *Writer {
-	w := &Writer{opts: opts, out: out, source: appendNumber([]byte{' '}, opts.Source.ID), partitions: make([]outlet, opts.Partitions)}
+	w := &Writer{opts: opts, out: out, partitions: make([]outlet, opts.Partitions)}
 	for i := range w.partitions {
 		w.partitions[i] = outlet{number: i, token: token(i, opts.Partitions)}
 	}
@@ -70,13 +69,16 @@ func (w *Writer) Add(v value.Value) error {
 	p := w.partition(v.Key, slot)
 	p.rows += uint64(v.Rows)
 
-	line := appendSlot(append(w.buffer, p.token[0], p.token[1], p.token[2], '\t'), slot)
-	line, hashed := appendKey(line, v.Key)
-	line = append(line, w.source...)
+	front := appendSlot(append(w.buffer, p.token[0], p.token[1], p.token[2], '\t'), slot)
+	line, plain := keyBytes.appendPlain(front, v.Key)
 	var form byte
-	if hashed {
-		form, v.Body = hasKey, append(value.AppendElement(nil, v.Key), v.Body...)
+	if !plain || len(v.Key) > longestKey {
+		var hashed bool
+		if line, hashed = appendEscaped(front, v.Key); hashed {
+			form, v.Body = hasKey, append(value.AppendElement(nil, v.Key), v.Body...)
+		}
 	}
+	line = appendNumber(append(line, ' '), w.opts.Source.ID)
 	serialAt := len(line)
 	line = append(appendNumber(line, p.lines), '\t')
 	payloadAt := len(line)
@@ -139,7 +141,7 @@ func (w *Writer) Abort() error {
 }
 
 func (w *Writer) mark(partition int, mark, payload string) {
-	w.buffer = fmt.Appendf(w.buffer, "%s\t%s%s\t%s\n", w.partitions[partition].token[:], mark, w.source[1:], payload)
+	w.buffer = fmt.Appendf(w.buffer, "%s\t%s%s\t%s\n", w.partitions[partition].token[:], mark, appendNumber(nil, w.opts.Source.ID), payload)
 }
 
 func (w *Writer) hashLines() {
