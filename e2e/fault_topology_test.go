@@ -124,10 +124,10 @@ func TestCompatDeniedCommands(t *testing.T) {
 	master.StartReplica()
 	for rules, unchecked := range map[string][]string{
 		"-@dangerous":                   {"INFO", "CONFIG"},
-		"-wait -subscribe -eval":        {"WAIT", "SUBSCRIBE"},
+		"-wait -subscribe -eval":        {"WAIT", "SUBSCRIBE", "Pub/Sub"},
 		"-restore -eval -mset":          nil,
 		"-restore -multi -exec -rename": {"staging"},
-		"resetkeys ~recs:* -client":     {"staging"},
+		"resetkeys ~recs:* -client":     {"staging", "Pub/Sub"},
 		"-info -config -wait -ping":     {"INFO", "WAIT", "CONFIG"},
 	} {
 		allowUser(master, "~* &* +@all "+rules)

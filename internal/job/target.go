@@ -21,13 +21,13 @@ type TargetFlags struct {
 	TLSServerName string `name:"tls-server-name" placeholder:"NAME" help:"Name to expect in the servers' certificates, if not the host connected to."`
 
 	HashMaxListpackEntries *int `name:"hash-max-listpack-entries" placeholder:"N" help:"The server's setting, where it denies CONFIG (else 512 is assumed)."`
-	HashMaxListpackValue   *int `name:"hash-max-listpack-value" placeholder:"BYTES" help:"Likewise (64)."`
-	SetMaxListpackEntries  *int `name:"set-max-listpack-entries" placeholder:"N" help:"Likewise (128)."`
-	SetMaxListpackValue    *int `name:"set-max-listpack-value" placeholder:"BYTES" help:"Likewise (64)."`
-	SetMaxIntsetEntries    *int `name:"set-max-intset-entries" placeholder:"N" help:"Likewise (512)."`
-	ZSetMaxListpackEntries *int `name:"zset-max-listpack-entries" placeholder:"N" help:"Likewise (128)."`
-	ZSetMaxListpackValue   *int `name:"zset-max-listpack-value" placeholder:"BYTES" help:"Likewise (64)."`
-	ListMaxListpackSize    *int `name:"list-max-listpack-size" placeholder:"N" help:"Likewise (-2)."`
+	HashMaxListpackValue   *int `name:"hash-max-listpack-value" placeholder:"BYTES" help:"The server's setting, where it denies CONFIG (else 64 is assumed)."`
+	SetMaxListpackEntries  *int `name:"set-max-listpack-entries" placeholder:"N" help:"The server's setting, where it denies CONFIG (else 128 is assumed)."`
+	SetMaxListpackValue    *int `name:"set-max-listpack-value" placeholder:"BYTES" help:"The server's setting, where it denies CONFIG (else 64 is assumed)."`
+	SetMaxIntsetEntries    *int `name:"set-max-intset-entries" placeholder:"N" help:"The server's setting, where it denies CONFIG (else 512 is assumed)."`
+	ZSetMaxListpackEntries *int `name:"zset-max-listpack-entries" placeholder:"N" help:"The server's setting, where it denies CONFIG (else 128 is assumed)."`
+	ZSetMaxListpackValue   *int `name:"zset-max-listpack-value" placeholder:"BYTES" help:"The server's setting, where it denies CONFIG (else 64 is assumed)."`
+	ListMaxListpackSize    *int `name:"list-max-listpack-size" placeholder:"N" help:"The server's setting, where it denies CONFIG (else -2 is assumed)."`
 
 	retryFor time.Duration
 }

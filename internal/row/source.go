@@ -45,7 +45,8 @@ func Sources(paths []string, stdin io.Reader) ([]Source, error) {
 		found, err := walk(path, nil, nil)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "://"):
-			return nil, fault.Usagef("%s is not a local path: pipe it in, as in hdfs dfs -text PATH | loader load -", path)
+			scheme, _, _ := strings.Cut(path, "://") // the rest may hold a password
+			return nil, fault.Usagef("%s://... is not a local path: pipe it in, as in hdfs dfs -text PATH | loader load -", scheme)
 		case errors.Is(err, fs.ErrNotExist):
 			return nil, fault.Usagef("%w", err)
 		case err != nil:

@@ -18,7 +18,7 @@ const staleAfter = 4 * checkInterval
 // Every writer spends only its part of the room that it last saw, so together they cannot overshoot.
 func (l *lane) fitsMemory(need int64) (bool, error) {
 	info, c := l.checks.info, &l.checks
-	if !l.m.hasInfo {
+	if !l.m.hasInfo || need == 0 { // removing needs no room
 		return true, nil
 	}
 	if time.Since(c.answered) > staleAfter {

@@ -114,7 +114,7 @@ func (c retiring) measure(b *bench) result {
 	}
 	var longest time.Duration
 	for _, entry := range on[0].Do("SLOWLOG", "GET", 100_000).([]any) {
-		longest = max(longest, time.Duration(entry.([]any)[2].(int64))*time.Microsecond)
+		longest = max(longest, time.Duration(entry.([]any)[2].(int64)*1000))
 	}
 	if longest > longestRetiring {
 		b.Fatalf("a command took %v", longest)
