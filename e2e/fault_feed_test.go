@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"shardload/internal/redistest"
 )
@@ -88,6 +89,33 @@ func (l *fedLoad) await(what string, holds func() bool) {
 func (l *fedLoad) awaitConfirmed(master *redistest.Server) {
 	l.t.Helper()
 	l.await("two checkpoints", func() bool { return commandStat(master, "pubsub", "calls") >= 3 }) // one is the greeting's
+}
+
+// loseReplies has the server apply writes whose replies never arrive, and then breaks the link.
+// A writer that has just asked for a checkpoint sends no more without its reply, so it may take several tries.
+func (l *fedLoad) loseReplies(link *redistest.Link, applied func() int) {
+	l.t.Helper()
+	step := (len(l.plan.rows) - l.fed) / 9
+	flows := func() bool {
+		before := applied()
+		l.feedTo(float64(l.fed+step) / float64(len(l.plan.rows)))
+		for range 200 {
+			if time.Sleep(10 * time.Millisecond); applied() > before {
+				return true
+			}
+		}
+		return false
+	}
+	for range 4 {
+		flows()
+		link.DropReplies(true)
+		struck := flows()
+		link.DropReplies(false)
+		if link.Reset(); struck {
+			return
+		}
+	}
+	l.t.Fatal("no write went without a reply")
 }
 
 func (l *fedLoad) running() bool {

@@ -168,12 +168,7 @@ func TestFaultRepliesDropped(t *testing.T) {
 	link := redistest.NewLink(t, server.Addr)
 	plan := planShape{kind: "list", keys: 6000, large: 1000}.plan(rand.New(rand.NewPCG(7, 8)))
 	l := beginFed(t, plan, []*redistest.Server{server}, "--redis", link.Addr)
-	link.DropReplies(true)
-	before := keysOn(server)
-	l.feedTo(2.0 / 3)
-	l.await("writes without a reply", func() bool { return keysOn(server) > before })
-	link.DropReplies(false)
-	link.Reset()
+	l.loseReplies(link, func() int { return keysOn(server) })
 	wantReplay(t, l.finish())
 	plan.check(t, redistest.Snapshot(t, server))
 }

@@ -94,7 +94,7 @@ func TestTopologyTwemproxy(t *testing.T) {
 	t.Parallel()
 	servers := startSeveral(t, 2)
 	proxy := redistest.StartTwemproxy(t, []redistest.Backend{{Name: "a", Addr: servers[0].Addr}, {Name: "b", Addr: servers[1].Addr}})
-	wantUnchecked(t, loadEveryKind(t, servers, "--redis", proxy.Addr), "INFO", "WAIT", "CONFIG", "staging")
+	wantUnchecked(t, loadEveryKind(t, servers, "--redis", proxy.Addr), "INFO", "WAIT", "CONFIG", "staging", "Pub/Sub")
 }
 
 // wantUnchecked ends the test unless stderr and the receipt name just those checks, once each.

@@ -35,7 +35,7 @@ func oncePlan(random *rand.Rand, c change) loadPlan {
 	}
 	m, first := model{}, c
 	first.mode = "replace"
-	old, rows := rowsOf(1000), rowsOf(3000)
+	old, rows := rowsOf(1000), rowsOf(6000)
 	m.apply(first, old)
 	m.apply(c, rows)
 	return loadPlan{
@@ -93,13 +93,8 @@ func TestAppendsAndSumsApplyExactlyOnce(t *testing.T) {
 			"replies dropped and scripts flushed": func(t *testing.T, s *redistest.Server) *redistest.Server {
 				link := redistest.NewLink(t, s.Addr)
 				load := begin(t, s, "--redis", link.Addr)
-				link.DropReplies(true)
-				load.feedTo(0.8)
-				before := scripts(s)
-				load.await("scripts with no reply", func() bool { return scripts(s) > before })
+				load.loseReplies(link, func() int { return scripts(s) })
 				s.Do("SCRIPT", "FLUSH")
-				link.DropReplies(false)
-				link.Reset()
 				wantReplay(t, load.finish())
 				return s
 			},

@@ -3,10 +3,10 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"runtime"
-	"strings"
 
 	"shardload/internal/fault"
 	"shardload/internal/hadoop"
@@ -58,7 +58,8 @@ func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Conso
 	opts.Shared = !byEngine && !isFile(console.Out)
 
 	lines := shuffle.NewWriter(console.Out, opts)
-	if err := route(ctx, input, stdin, lines); err != nil && !onlyEmptyRows(err) {
+	// One task's share may well have only empty rows, and the reducers judge the whole.
+	if err := route(ctx, input, stdin, lines); err != nil && !errors.Is(err, row.ErrAllEmpty) {
 		_ = lines.Abort() // without it, the missing header tells the same
 		return err
 	}
@@ -80,10 +81,6 @@ func route(ctx context.Context, input *job.Input, stdin *job.Stdin, lines *shuff
 		return nil
 	})
 }
-
-// onlyEmptyRows recognises the reader's refusal of input with nothing to store. One task's share may
-// well be so, and the reducers judge the whole. Every other error starts with the place it is about.
-func onlyEmptyRows(err error) bool { return strings.HasPrefix(err.Error(), "none of the ") }
 
 func partitions(flags job.TaskFlags, task hadoop.Task) (int, error) {
 	n := task.Reduces

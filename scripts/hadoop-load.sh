@@ -98,7 +98,7 @@ loader() {
 }
 
 publishes=
-if [ -n "$(setting dataset)" ] && [ "$(setting dataset-version)" != current ]; then
+if [ -n "$(setting dataset)" ] && [ "$(setting dataset-version)" != current ] && [[ " ${flags[*]} " != *" --dry-run "* ]]; then
 	version=$(loader begin)
 	publishes=yes flags+=(--dataset-version "$version")
 fi

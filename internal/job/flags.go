@@ -16,6 +16,6 @@ type Flags struct {
 	Writes  WriteFlags   `embed:"" group:"Writes"`
 	Tasks   TaskFlags    `embed:"" group:"Jobs"`
 	Dataset DatasetFlags `embed:"" group:"Jobs"`
-	Replace ReplaceFlags `embed:"" group:"Old data"`
+	Replace ReplaceFlags `embed:"" group:"Cleanup"`
 	Care    CareFlags    `embed:"" group:"Care"`
 }

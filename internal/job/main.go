@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"reflect"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -83,7 +84,7 @@ func checkValuesGiven(model *kong.Application, args []string) error {
 	}
 	for i := 1; i < len(args) && args[i-1] != "--"; i++ {
 		next, _, _ := strings.Cut(args[i], "=")
-		if flag := find(args[i-1]); flag != nil && !flag.IsBool() && find(next) != nil {
+		if flag := find(args[i-1]); flag != nil && flag.Target.Kind() == reflect.String && find(next) != nil {
 			return fault.Usagef("%s needs a value, but the flag %s follows it (is a shell variable empty?)", args[i-1], next)
 		}
 	}

@@ -9,6 +9,7 @@ package row
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -27,6 +28,9 @@ const (
 	chunkSize  = 128 << 10
 	largeChunk = 8 * chunkSize // such a chunk travels alone, and its buffers are not kept
 )
+
+// ErrAllEmpty is in the error for input whose rows are all empty.
+var ErrAllEmpty = errors.New("has a value to store")
 
 // Totals counts rows. Headers and blank lines are not rows.
 type Totals struct {
@@ -107,7 +111,7 @@ func Read(ctx context.Context, sources []Source, opts Options, emit func(*value.
 		return totals, err
 	}
 	if totals.Empty > 0 && totals.Empty == totals.Rows-totals.Rejected {
-		return totals, fault.Inputf("none of the %d rows has a value to store: check the column flags", totals.Rows)
+		return totals, fault.Inputf("none of the %d rows %w: check the column flags", totals.Rows, ErrAllEmpty)
 	}
 	return totals, nil
 }

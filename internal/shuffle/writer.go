@@ -11,7 +11,8 @@ import (
 	"shardload/internal/value"
 )
 
-const bufferSize = 64 << 10
+// bufferSize is half a pipe, so that a write need not wait for the reader to empty it.
+const bufferSize = 32 << 10
 
 // WriterOptions configure a Writer. All sources of a job must agree on the first four.
 type WriterOptions struct {
