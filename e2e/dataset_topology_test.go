@@ -135,7 +135,7 @@ func TestCompatDatasetOnEveryTopology(t *testing.T) {
 			file := fmt.Sprintf("scheme = %q\n", scheme)
 			var masters []*redistest.Server
 			for i := range 3 {
-				masters = append(masters, redistest.Start(t, "hash-max-listpack-entries 128"))
+				masters = append(masters, redistest.Start(t, "hash-max-ziplist-entries 128"))
 				file += fmt.Sprintf("[[shard]]\nname = \"s%d\"\nmaster = %q\n", i, masters[i].Addr)
 			}
 			return []string{"--shards", onDataset{t: t}.file(file)}, masters

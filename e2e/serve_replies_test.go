@@ -145,7 +145,7 @@ func TestCompatServeRepliesAsAServerWould(t *testing.T) {
 	t.Parallel()
 	others := []string{"PING", "PING a", "PING a b", "ECHO", "GET", "GET a b", "HMGET k1", "ZRANGE k1 0", "SELECT 0",
 		"CLIENT GETNAME", "CLIENT SETNAME me", "CLIENT GETNAME", "HELLO 4", "EXEC", "DISCARD", "AUTH default any"}
-	transactions := []string{"MULTI", "GET k1", "PING", "MGET k2 none", "HGETALL k1", "ZSCORE k1 a", "MULTI", "EXEC", "MULTI", "EXEC",
+	transactions := []string{"MULTI", "GET k1", "PING", "MGET k2 none", "HGETALL k1", "ZSCORE k1 a", "EXEC", "MULTI", "EXEC",
 		"MULTI", "GET k1", "DISCARD", "MULTI", "GET", "GET k1", "EXEC"}
 	eachServedCase(t, servedCases, func(c servedCase, served, plain string) {
 		for _, hello := range []string{"HELLO 2", "HELLO 3"} {

@@ -94,7 +94,9 @@ func (l *lane) receiveCheckpoint(f frame) error {
 		if reply.Err != "" {
 			return fmt.Errorf("%s cannot confirm writes: %w", m.addr, reply.Err)
 		}
-		replies[i] = reply
+		if replies[i] = reply; i == 0 {
+			l.w.running.Go(l.prod)
+		}
 	}
 	l.checks.pending--
 	l.checks.info, l.checks.answered, l.checks.memorySeen = fleet.ParseInfo(replies[1].Text), time.Now(), f.check.memory
@@ -105,6 +107,14 @@ func (l *lane) receiveCheckpoint(f frame) error {
 		return err
 	}
 	return l.confirm(f, int(replies[0].Int), l.checks.info)
+}
+
+// prod sends an empty line, which gets no reply. When WAIT ends, Valkey 9.1 can leave the commands
+// behind it unread until more bytes come. It needs no lock.
+func (l *lane) prod() {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	_, _ = l.conn.Write([]byte("\r\n")) // the receiver reports a broken connection
 }
 
 // confirm moves the lane on to the checkpoint's position, if enough replicas acknowledged it.

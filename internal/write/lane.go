@@ -21,6 +21,8 @@ type lane struct {
 	wake sync.Cond // for the sender and the receiver
 	conn *resp.Conn
 
+	writing sync.Mutex // keeps prod from cutting into a request
+
 	queue  []*batch // not yet begun
 	queued int      // their bytes
 	held   []*batch // begun and not confirmed, oldest first
@@ -155,6 +157,7 @@ func (l *lane) transmit(f frame, wire []byte) {
 	l.flight = append(l.flight, f)
 	l.wake.Broadcast()
 	l.w.mu.Unlock()
+	l.writing.Lock()
 	var err error
 	// In slices, so that a huge value on a slow link counts as progress.
 	for slice := range slices.Chunk(wire, 1<<20) {
@@ -166,6 +169,7 @@ func (l *lane) transmit(f frame, wire []byte) {
 			break
 		}
 	}
+	l.writing.Unlock()
 	l.w.mu.Lock()
 	// The receiver has the better story if the server said why it hung up, so it goes first.
 	for err != nil && l.failed == nil && len(l.flight) > 0 {
