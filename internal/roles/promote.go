@@ -89,9 +89,19 @@ func compareProgress(a, b server) int {
 			master, leads = 1, min(s.Keys(), int64(len(s.Replicas)), 1) // promoted by a run that was cut short
 		}
 		offset := max(s.Offset, s.Number("slave_repl_offset"), 1)
-		return []int64{leads, min(s.Keys(), 1), offset, s.Keys(), master}
+		return []int64{leads, min(s.Keys(), 1), s.recency(), offset, s.Keys(), master}
 	}
 	return slices.Compare(rank(a), rank(b))
+}
+
+// recency is 0 for a server with no AOF that has not replicated since it started. What it holds, and
+// its offset, come from a dump that some earlier full sync left behind.
+func (s server) recency() int64 {
+	down := s.Number("master_link_down_since_seconds")
+	if !s.isMaster() && !s.LinkUp() && s.Number("aof_enabled") == 0 && (down < 0 || down >= s.Number("uptime_in_seconds")) {
+		return 0
+	}
+	return 1
 }
 
 // gatherStrays is all there is to do where the master is alive.

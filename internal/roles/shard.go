@@ -170,7 +170,8 @@ func (s *Shard) awaitSync(ctx context.Context, replica, master string) error {
 		default:
 			trouble = fmt.Errorf("%s does not catch up with %s (see its log: it may lack masterauth, or a route to that address)", replica, master)
 		}
-		now := fmt.Sprint(r.Offset, r.Fields["master_sync_read_bytes"], r.Fields["loading_loaded_bytes"], m.Fields["current_save_keys_processed"])
+		// The master's pings alone move an offset by a few bytes, and are no progress.
+		now := fmt.Sprint(r.Offset>>12, r.Fields["master_sync_read_bytes"], r.Fields["loading_loaded_bytes"], m.Fields["current_save_keys_processed"])
 		if now != progress && r.err == nil {
 			progress, since = now, time.Now()
 		}
