@@ -33,13 +33,22 @@ func (f *Fleet) refreshCluster(ctx context.Context) (*Layout, error) {
 	addrs = slices.Compact(addrs)
 	// In a new order each time, so that a node with a stale view is not always the one believed.
 	rand.Shuffle(len(addrs), func(i, j int) { addrs[i], addrs[j] = addrs[j], addrs[i] })
-	return firstAnswer(ctx, addrs, func(ctx context.Context, addr string) (*Layout, error) {
+	ask := func(ctx context.Context, addr string) (*Layout, error) {
 		replies, err := f.ask(ctx, addr, f.login, clusterSlots)
 		if err != nil {
 			return nil, err
 		}
 		return f.clusterLayout(ctx, addr, replies[0])
-	})
+	}
+	// An undisturbed load refreshes once, at its end, and should not connect to masters that it never needed.
+	if !f.refreshed.Swap(true) {
+		briefly, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if layout, err := ask(briefly, f.seeds[0]); err == nil {
+			return layout, nil
+		}
+	}
+	return firstAnswer(ctx, addrs, ask)
 }
 
 // clusterLayout reads the reply of the node at from to CLUSTER SLOTS. That command comes first

@@ -62,6 +62,8 @@ func singleShard(shard Shard) *Layout { return &Layout{Shards: []Shard{shard}, R
 
 // Fleet is an open target.
 type Fleet struct {
+	refreshed atomic.Bool
+
 	options  Options
 	kind     Kind
 	tls      *tls.Config
