@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shardload/internal/fleet"
+	"shardload/internal/write"
 )
 
 const (
@@ -18,8 +19,6 @@ const (
 	handshakeTime = 3 * time.Second // for the old one to reach it after that
 	noticeTime    = 2 * time.Second // for running loads to see a master's first replica
 	switchTries   = 3
-
-	writersChannel = "shardload:writers" // every running load subscribes to it
 )
 
 func (s *Shard) copyAndSwitch(ctx context.Context, from, to string) error {
@@ -39,7 +38,7 @@ func (s *Shard) copyAndSwitch(ctx context.Context, from, to string) error {
 		}
 		// The first replica gives a master a new replication ID. A load must have seen that one,
 		// or it cannot tell that the new master has its writes.
-		if len(before.Replicas) == 0 && s.servers.Client(from).PubSubNumSub(ctx, writersChannel).Val()[writersChannel] > 0 {
+		if len(before.Replicas) == 0 && s.servers.Client(from).PubSubNumSub(ctx, write.WritersChannel).Val()[write.WritersChannel] > 0 {
 			if err := sleep(ctx, noticeTime); err != nil {
 				return err
 			}

@@ -67,7 +67,7 @@ func (l *lane) checkpoint() {
 		wire = resp.AppendCommand(wire, "INFO")
 	}
 	if l.m.countsWriters {
-		wire = resp.AppendCommand(wire, "PUBSUB", "NUMSUB", writersChannel)
+		wire = resp.AppendCommand(wire, "PUBSUB", "NUMSUB", WritersChannel)
 	}
 	if l.confirmed == l.checks.askedAt && !l.checks.behind {
 		l.pace.progress = time.Now() // until now the replicas owed us nothing

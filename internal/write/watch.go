@@ -8,9 +8,9 @@ import (
 	"shardload/internal/resp"
 )
 
-// writersChannel carries no messages. Each task subscribes on each master that it writes to, so the
+// WritersChannel carries no messages. Each task subscribes on each master that it writes to, so the
 // number of subscribers is the number of writers, and a task that dies leaves nothing behind.
-const writersChannel = "shardload:writers"
+const WritersChannel = "shardload:writers"
 
 const (
 	pingInterval = 100 * time.Millisecond
@@ -33,7 +33,7 @@ func (w *Writer) dialWatcher(ctx context.Context, addr string, proxy bool) *watc
 	if watcher.conn, watcher.err = w.fleet.Dial(ctx, addr); watcher.err != nil {
 		return watcher
 	}
-	replies, err := watcher.conn.Do(ctx, []string{"PUBSUB", "NUMSUB", writersChannel}, []string{"SUBSCRIBE", writersChannel})
+	replies, err := watcher.conn.Do(ctx, []string{"PUBSUB", "NUMSUB", WritersChannel}, []string{"SUBSCRIBE", WritersChannel})
 	switch {
 	case len(replies) > 0 && passes(replies[0].Err):
 		watcher.err = fmt.Errorf("%s cannot take writes: %w", addr, replies[0].Err)
