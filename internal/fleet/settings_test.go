@@ -61,18 +61,23 @@ func TestCompatSettings(t *testing.T) {
 
 func TestCompatInfo(t *testing.T) {
 	t.Parallel()
-	master := redistest.Start(t, "maxmemory 100mb", "maxmemory-policy allkeys-lru", "repl-ping-replica-period 3600")
+	master := redistest.Start(t, "maxmemory 500mb", "maxmemory-policy allkeys-lru", "repl-ping-replica-period 3600")
 	replica := master.StartReplica()
 	read := func(server *redistest.Server) Info { return ParseInfo(server.Do("INFO").(string)) }
 	replica.Pause()
 	master.Do("SET", "big", strings.Repeat("x", 30<<20)) // more than sockets and the backlog hold
-	info := read(master)
-	if len(info.RunID) != 40 || len(info.ReplID) != 40 || !strings.Contains(info.Version, ".") || info.SystemMemory == 0 ||
-		info.Offset < 30<<20 || info.UsedMemory < 30<<20 || info.ReplicaBuffers < 10<<20 || info.Fields["loading"] != "0" ||
-		info.NotCountedForEvict == 0 {
-		t.Errorf("implausible: %+v", info)
-	}
-	equal(t, []any{info.Role, info.Policy, info.MaxMemory, info.Offset2, info.Loading}, []any{"master", "allkeys-lru", int64(100 << 20), int64(-1), false})
+	var info Info
+	// Redis 6.2 adds up its clients' buffers on a timer.
+	redistest.Eventually(t, func() error {
+		info = read(master)
+		if len(info.RunID) != 40 || len(info.ReplID) != 40 || !strings.Contains(info.Version, ".") || info.SystemMemory == 0 ||
+			info.Offset < 30<<20 || info.UsedMemory < 30<<20 || info.ReplicaBuffers < 10<<20 || info.Fields["loading"] != "0" ||
+			info.NotCountedForEvict == 0 {
+			return fmt.Errorf("implausible: %+v", info)
+		}
+		return nil
+	})
+	equal(t, []any{info.Role, info.Policy, info.MaxMemory, info.Offset2, info.Loading}, []any{"master", "allkeys-lru", int64(500 << 20), int64(-1), false})
 
 	replica.Resume()
 	redistest.Eventually(t, func() error {
