@@ -1,6 +1,7 @@
 package row
 
 import (
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -89,11 +90,13 @@ func (t *parquetTable) parse(w *worker, c *chunk) {
 	for block, line := c.data, c.line; len(block) > 0; line++ {
 		w.json.Reset()
 		rest, err := w.cursor.Row(t.reader, block, own)
-		if err != nil {
+		if err == nil {
+			err = w.store(t.layout, c, line)
+		} else if !errors.Is(err, columnar.ErrOldTimestamp) {
 			c.err = fault.Inputf("%s:%d: %w", c.batch.Source, line, err)
 			return
 		}
-		if err := w.store(t.layout, c, line); err != nil {
+		if err != nil {
 			_, _ = w.cursor.Row(t.reader, block, own) // again, since store may have packed a vector
 			if !c.reject(t.opts, line, t.describe(w.cells), err) {
 				return

@@ -34,6 +34,7 @@ type node struct {
 
 	hasBytes bool
 	print    printer
+	doubt    func(bits uint64, data []byte) bool // nil if every value can be printed right
 	raw      bool
 }
 
@@ -51,7 +52,9 @@ func (r *Reader) newNode(column *parquet.Column) (n *node, err error) {
 			column: column, flat: column.Depth() == 1 && !n.repeated, hasBytes: n.hasBytes, defined: int(n.definition),
 		})
 		n.endLeaf = len(r.leaves)
-		n.print, err = printerOf(column.Type(), r.halves[column.Index()])
+		calendar := calendarOf(r.file, kind)
+		n.doubt = calendar.doubt(column.Type())
+		n.print, err = printerOf(column.Type(), r.halves[column.Index()], calendar)
 		return n, err
 	}
 	for _, inner := range column.Columns() {
@@ -105,17 +108,18 @@ type Cursor struct {
 	leaves  [][]byte // what is left of each leaf in this row
 	out     []byte
 	scratch []byte
+	doubted bool // whether a value of this row failed its node's doubt
 }
 
 // Row sets the selected columns' cells from the block's first row, and returns the other rows.
-// The cells are valid until the next call.
+// The cells are valid until the next call. After ErrOldTimestamp the other rows can still be read.
 func (c *Cursor) Row(r *Reader, block []byte, cells []cell.Cell) (rest []byte, err error) {
 	defer catch(&err) // leaves that disagree about their levels
-	c.out = c.out[:0]
+	c.out, c.doubted = c.out[:0], false
 	c.leaves = slices.Grow(c.leaves[:0], len(r.leaves))[:len(r.leaves)]
 	for _, n := range r.columns {
 		if n.flat() {
-			cells[n.position], c.out, block = n.scalar(c.out, block)
+			cells[n.position], c.out, block = c.scalar(n, c.out, block)
 			continue
 		}
 		for i := n.firstLeaf; i < n.endLeaf; i++ {
@@ -128,11 +132,14 @@ func (c *Cursor) Row(r *Reader, block []byte, cells []cell.Cell) (rest []byte, e
 			cells[n.position] = cell.Cell{Data: c.out[start:], Kind: cell.Nested}
 		}
 	}
+	if c.doubted {
+		return block, ErrOldTimestamp
+	}
 	return block, nil
 }
 
 // scalar reads one value of a leaf. Text that has to be made is appended to out.
-func (n *node) scalar(out, values []byte) (_ cell.Cell, grown, rest []byte) {
+func (c *Cursor) scalar(n *node, out, values []byte) (_ cell.Cell, grown, rest []byte) {
 	if values[1] < n.definition {
 		return cell.Cell{}, out, values[2:]
 	}
@@ -143,6 +150,9 @@ func (n *node) scalar(out, values []byte) (_ cell.Cell, grown, rest []byte) {
 	}
 	if n.print.text == nil {
 		return cell.Cell{Data: data, Kind: n.print.kind}, out, rest
+	}
+	if n.doubt != nil && n.doubt(bits, data) {
+		c.doubted = true
 	}
 	grown = n.print.text(out, bits, data)
 	made := cell.Cell{Data: grown[len(out):], Kind: n.print.kind}
@@ -228,6 +238,6 @@ func (c *Cursor) entry(pair *node) {
 }
 
 func (c *Cursor) item(n *node) (item cell.Cell) {
-	item, c.scratch, c.leaves[n.firstLeaf] = n.scalar(c.scratch[:0], c.leaves[n.firstLeaf])
+	item, c.scratch, c.leaves[n.firstLeaf] = c.scalar(n, c.scratch[:0], c.leaves[n.firstLeaf])
 	return item
 }

@@ -35,12 +35,17 @@ func logicalType(t parquet.Type) format.LogicalTypeValue {
 	return nil
 }
 
-func printerOf(t parquet.Type, isHalf bool) (printer, error) {
+func printerOf(t parquet.Type, isHalf bool, c calendar) (printer, error) {
 	if isHalf {
 		return printer{cell.Literal, appendHalf}, nil
 	}
 	switch logical := logicalType(t).(type) {
 	case nil:
+		if t.Kind() == parquet.Int96 {
+			return printer{cell.Text, func(out []byte, _ uint64, data []byte) []byte {
+				return c.rebase(int96(data)).AppendFormat(out, time.RFC3339Nano)
+			}}, nil
+		}
 		return physicalPrinters[t.Kind()], nil
 	case *format.StringType, *format.EnumType, *format.JsonType:
 		return printer{kind: cell.Text}, nil
@@ -61,12 +66,13 @@ func printerOf(t parquet.Type, isHalf bool) (printer, error) {
 		}
 	case *format.DateType:
 		return printer{cell.Text, func(out []byte, days uint64, _ []byte) []byte {
-			return time.Unix(int64(int32(days))*secondsInDay, 0).UTC().AppendFormat(out, time.DateOnly)
+			return c.rebase(time.Unix(int64(int32(days))*secondsInDay, 0).UTC()).AppendFormat(out, time.DateOnly)
 		}}, nil
 	case *format.TimeType:
-		return timePrinter(logical.Unit, "15:04:05.999999999"), nil
+		return timePrinter(logical.Unit, "15:04:05.999999999", calendar{}), nil
 	case *format.TimestampType:
-		return timePrinter(logical.Unit, time.RFC3339Nano), nil
+		c.legacy = c.legacy && logical.IsAdjustedToUTC // Spark never rebases TIMESTAMP_NTZ
+		return timePrinter(logical.Unit, time.RFC3339Nano, c), nil
 	}
 	return printer{}, fmt.Errorf("the type %s cannot be stored: leave it out with --value", t)
 }
@@ -74,7 +80,6 @@ func printerOf(t parquet.Type, isHalf bool) (printer, error) {
 var physicalPrinters = map[parquet.Kind]printer{
 	parquet.ByteArray:         {kind: cell.Binary},
 	parquet.FixedLenByteArray: {kind: cell.Binary},
-	parquet.Int96:             {cell.Text, appendInt96},
 	parquet.Boolean: {cell.Literal, func(out []byte, bits uint64, _ []byte) []byte {
 		return strconv.AppendBool(out, bits != 0)
 	}},
@@ -174,18 +179,24 @@ func appendBigEndian(out, data []byte) []byte {
 	return strconv.AppendInt(out, small, 10)
 }
 
-func timePrinter(unit format.TimeUnit, layout string) printer {
-	tick := int64(unit.Value.Duration())
-	perSecond := int64(time.Second) / tick
+func timePrinter(unit format.TimeUnit, layout string, c calendar) printer {
+	moment := ticks(unit)
 	return printer{cell.Text, func(out []byte, bits uint64, _ []byte) []byte {
-		return time.Unix(int64(bits)/perSecond, int64(bits)%perSecond*tick).UTC().AppendFormat(out, layout)
+		return c.rebase(moment(bits)).AppendFormat(out, layout)
 	}}
 }
 
-// appendInt96 prints Spark's default timestamp: nanoseconds of the day (8, LE) | Julian day (4, LE).
-func appendInt96(out []byte, _ uint64, data []byte) []byte {
+// ticks reads counts of a unit since 1970.
+func ticks(unit format.TimeUnit) func(bits uint64) time.Time {
+	tick := int64(unit.Value.Duration())
+	perSecond := int64(time.Second) / tick
+	return func(bits uint64) time.Time { return time.Unix(int64(bits)/perSecond, int64(bits)%perSecond*tick).UTC() }
+}
+
+// int96 reads Spark's default timestamp: nanoseconds of the day (8, LE) | Julian day (4, LE).
+func int96(data []byte) time.Time {
 	day := int64(int32(binary.LittleEndian.Uint32(data[8:]))) - julianDayOf1970
-	return time.Unix(day*secondsInDay, int64(binary.LittleEndian.Uint64(data))).UTC().AppendFormat(out, time.RFC3339Nano)
+	return time.Unix(day*secondsInDay, int64(binary.LittleEndian.Uint64(data))).UTC()
 }
 
 func appendUUID(out []byte, _ uint64, data []byte) []byte {
