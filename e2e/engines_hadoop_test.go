@@ -68,6 +68,7 @@ func TestEnginesHadoop(t *testing.T) {
 	t.Run("plain-refusals", func(t *testing.T) { h.testPlainRefusals(t, target) })
 	t.Run("wrong-shuffle", func(t *testing.T) { h.testWrongShuffle(t, target) })
 	t.Run("csv", func(t *testing.T) { h.testCSV(t, target) })
+	t.Run("inputs", func(t *testing.T) { h.testInputOrder(t, target) })
 	t.Run("secrets", h.testSecrets)
 	t.Run("shards", h.testShards)
 	t.Run("dataset", func(t *testing.T) { h.testDataset(t, target) })
@@ -133,6 +134,16 @@ func (h hadoop) testCSV(t *testing.T, target engineTarget) {
 	flags := []string{"--type", "hash", "--format", "csv", "--header", "--columns", "id,note", "--key", "id"}
 	h.launch(t, append(flags, "--input", folder, "-Dmapreduce.job.maps=7", "--redis", target.Addr)...).wantStatus(t, 0)
 	target.wantAsLoader(t, append(flags, folder)...)
+}
+
+func (h hadoop) testInputOrder(t *testing.T, target engineTarget) {
+	root := t.TempDir()
+	var files []string
+	for _, name := range []string{"snapshot", "delta-1", "delta-2"} {
+		files = append(files, engineFile(t, filepath.Join(root, name), "k\t"+name+"\n"))
+	}
+	h.launch(t, "--input", files[0], "--input", root+"/delta-{1,2}", "--type", "list", "--redis", target.Addr).wantStatus(t, 0)
+	target.wantAsLoader(t, append(files, "--type", "list")...)
 }
 
 func (h hadoop) testSecrets(t *testing.T) {

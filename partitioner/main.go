@@ -48,6 +48,9 @@ func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Conso
 	if opts.Partitions, err = partitions(flags.Tasks, task); err != nil {
 		return err
 	}
+	if err := task.CheckInput(); err != nil {
+		return err
+	}
 	stdin, err := flags.Tasks.Stdin(ctx, console.In)
 	if err != nil {
 		return err

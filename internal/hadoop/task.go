@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"shardload/internal/fault"
 )
 
 // Task is the attempt that this process is part of. Outside Hadoop it is the zero Task.
@@ -56,23 +57,27 @@ func number(name string, otherwise int) int {
 }
 
 // Rank is text whose byte order is that of the maps' splits in the input: by -input, then by path,
-// then by offset. It is empty if the split is not of one file. The maps' own numbers go by size.
+// then by offset. It is empty if the split is not of one file, or of one -input.
+// The maps' own numbers go by size.
 func (Task) Rank() string {
 	file, start := property("mapreduce.map.input.file"), number("mapreduce.map.input.start", -1)
 	if file == "" || start < 0 {
 		return ""
 	}
-	inputs := strings.Split(property("mapreduce.input.fileinputformat.inputdir"), ",")
-	input := slices.IndexFunc(inputs, func(pattern string) bool {
-		for name := path.Clean(file); name != "." && name != "/"; name = path.Dir(name) {
-			if matches, _ := path.Match(path.Clean(pattern), name); matches {
-				return true
-			}
-		}
-		return false
-	})
+	input, known := inputOf(file, property("mapreduce.input.fileinputformat.inputdir"))
+	if !known {
+		return ""
+	}
 	// A space sorts before any other character of a name, as a folder's files do before its longer-named neighbour.
 	return fmt.Sprintf("%05d %s  %019d", input+1, strings.ReplaceAll(file, "/", " "), start)
+}
+
+// CheckInput refuses a split of a file that "hdfs dfs" has not finished, which Hadoop reads like any other.
+func (t Task) CheckInput() error {
+	if file := property("mapreduce.map.input.file"); t.IsMap && strings.HasSuffix(file, "._COPYING_") {
+		return fault.Inputf("%s: the copy that writes this file is running or has failed", path.Base(file))
+	}
+	return nil
 }
 
 // Timeout is how long Hadoop lets a task be silent, or 0 for ever.
