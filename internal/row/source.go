@@ -42,6 +42,9 @@ func Sources(paths []string, stdin io.Reader) ([]Source, error) {
 			sources = append(sources, Stream("stdin", stdin))
 			continue
 		}
+		if err := refusePartOfTable(path); err != nil {
+			return nil, err
+		}
 		found, err := walk(path, nil, nil)
 		switch {
 		case errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "://"):
@@ -63,6 +66,8 @@ func walk(path string, partition []cell.Member, above []fs.FileInfo) ([]Source, 
 	switch {
 	case err != nil:
 		return nil, err
+	case strings.HasSuffix(path, "._COPYING_"):
+		return nil, fault.Inputf("%s: the copy that writes this file is running or has failed", path)
 	case info.Mode().IsRegular():
 		return []Source{{Name: path, Size: info.Size(), partition: partition}}, nil
 	case !info.IsDir():
@@ -72,6 +77,9 @@ func walk(path string, partition []cell.Member, above []fs.FileInfo) ([]Source, 
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
+		return nil, err
+	}
+	if err := refuseTable(path, entries); err != nil {
 		return nil, err
 	}
 	if sign := unfinished(entries); sign != "" {
