@@ -51,7 +51,10 @@ func (w *worker) gather(l *layout) error {
 }
 
 func (l *layout) isMap(c cell.Cell) bool {
-	return c.Kind == cell.Nested && c.Data[0] == '{' || l.hive && c.Kind == cell.Text && bytes.IndexByte(c.Data, hiveEntry) >= 0
+	if l.hive && c.Kind == cell.Text { // Hive writes an empty map as no text at all
+		return len(c.Data) == 0 || bytes.IndexByte(c.Data, hiveEntry) >= 0
+	}
+	return c.Kind == cell.Nested && c.Data[0] == '{'
 }
 
 // addFields makes a field of each value column, and of each JSON member that no flag names.

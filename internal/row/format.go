@@ -3,9 +3,12 @@ package row
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"shardload/internal/row/codec"
@@ -47,10 +50,35 @@ var foreign = []struct{ magic, what string }{
 	{"SEQ\x06", "a Hadoop SequenceFile: pipe it through hdfs dfs -text"},
 }
 
+// lookalikes are foreign files whose magic could also start a key. One of the marks must follow within so many bytes.
+var lookalikes = []struct {
+	magic  string
+	marks  []string
+	within int
+	what   string
+}{
+	// The top byte of a compressed chunk's length, or else a tag of the first index or of the footer.
+	{"ORC", []string{"\x00", "\x08", "\x12"}, 12, "an ORC file"},
+	// Ctrl-A is also Hive's separator.
+	{"Obj\x01", []string{"avro.schema", "avro.codec"}, 4096, "an Avro file"},
+}
+
 func refuseForeign(r *bufio.Reader) error {
 	for _, kind := range foreign {
 		if codec.HasPrefix(r, kind.magic) {
 			return fmt.Errorf("this is %s", kind.what)
+		}
+	}
+	for _, kind := range lookalikes {
+		if !codec.HasPrefix(r, kind.magic) {
+			continue
+		}
+		start, err := r.Peek(kind.within)
+		if slices.ContainsFunc(kind.marks, func(mark string) bool { return bytes.Contains(start, []byte(mark)) }) {
+			return fmt.Errorf("this is %s: %s", kind.what, throughSpark)
+		}
+		if !errors.Is(err, io.EOF) {
+			return err
 		}
 	}
 	return nil
