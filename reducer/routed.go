@@ -61,7 +61,10 @@ func (r *reducer) checkHeaders(headers shuffle.Job) error {
 }
 
 func (r *reducer) reduceRouted(lines *shuffle.Reader, headers shuffle.Job) error {
-	const advice = "they come from partitioners that have none (give each its --part I/N)"
+	advice := "they come from partitioners that have none (give each its --part I/N)"
+	if r.task.Streaming {
+		advice = "the job's splits have none (each must be of one file, which exactly one -input names)"
+	}
 	keys := shuffle.NewAssembler(r.flags.Joining(), headers.Order, advice, r.load.Add)
 	err := lines.Each(keys.Add)
 
