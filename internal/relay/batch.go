@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -80,7 +82,8 @@ func (b *Batch) Run(ctx context.Context) error {
 			}
 			if doubt = r.confirm(ctx); r.Version() != b.version {
 				continue
-			} else if doubt == nil {
+			}
+			if doubt = cmp.Or(b.askedInVain(), doubt); doubt == nil {
 				return nil
 			}
 		}
@@ -95,6 +98,9 @@ func (b *Batch) Run(ctx context.Context) error {
 			b.pending = b.pending[:0] // each keeps its last error as its reply
 			continue
 		}
+		if errors.Is(doubt, errLacks) {
+			b.plan(b.version) // all is read again
+		}
 		r.retries.Add(uint64(len(b.pending)))
 		select {
 		case <-ctx.Done():
@@ -102,6 +108,16 @@ func (b *Batch) Run(ctx context.Context) error {
 		}
 		pause = min(2*pause+time.Millisecond, 2*leastRest)
 	}
+}
+
+// askedInVain is an error if a server that answered has since been found to lack the version.
+func (b *Batch) askedInVain() error {
+	for _, p := range b.parts[:b.used] {
+		if p.link.lacks.Load() {
+			return fmt.Errorf("%s %w", p.link.addr, errLacks)
+		}
+	}
+	return nil
 }
 
 func (r *Relay) ended(ctx context.Context) error {

@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +15,7 @@ import (
 // reads that missed. However many of those wait, one look-up is in flight.
 type follower struct {
 	wanted signal
-	record string // of the view's version, as the registry holds it
+	record string // of the view's version, as the registry holds it; it spares parsing that again
 
 	mu   sync.Mutex
 	next *lookUp // not yet begun
@@ -55,8 +57,19 @@ func (r *Relay) follow() {
 	f.mu.Unlock()
 	err := r.lookUpVersion()
 	if awaited != nil {
+		r.checkStandIns()
 		awaited.err = err
 		close(awaited.done)
+	}
+}
+
+// checkStandIns surveys now if a replica that had lost its master has found one, which may lack the version.
+func (r *Relay) checkStandIns() {
+	for _, shard := range r.view.Load().shards {
+		if slices.ContainsFunc(shard.standing, func(was probe) bool { return was.link.probe().ReplID != was.ReplID }) {
+			r.survey(nil)
+			return
+		}
 	}
 }
 
@@ -70,48 +83,72 @@ func (r *Relay) homeLink() (*link, error) {
 }
 
 func (r *Relay) lookUpVersion() error {
-	l, err := r.homeLink()
-	if err != nil {
-		return err
+	v := r.view.Load()
+	l, problem := r.homeLink()
+	if problem != nil {
+		// A master that has lost the version is still the place where the next one is published.
+		if l = v.shards[v.home].master; l == nil || !l.lacks.Load() {
+			return problem
+		}
 	}
-	name, old, label := r.opts.Dataset, r.Version(), ""
+	version, err := r.askVersion(l, v.version)
+	switch {
+	case err != nil || version == v.version:
+		return cmp.Or(problem, err)
+	case v.version != nil && !v.isNew(version):
+		// A rollback, unless the server itself has gone back in time.
+		if problem == nil {
+			r.survey(nil)
+		}
+		if !l.alive() || l.lacks.Load() {
+			return cmp.Or(problem, fmt.Errorf("%s has gone back to %v", l.addr, version))
+		}
+	}
+	r.follower.record = ""
+	r.survey(version)
+	r.opts.Notef("reading %v", version)
+	return nil
+}
+
+// askVersion gives the version that is current on a server. That is old itself if nothing has changed.
+func (r *Relay) askVersion(l *link, old *dataset.Version) (*dataset.Version, error) {
+	name, label := r.opts.Dataset, ""
 	if old != nil {
 		label = old.Label
 	}
 	for {
 		// The record is read each time, because a label can be retired and used again.
-		texts, err := l.ask([]string{"HGET", dataset.RegistryKey(name), dataset.VersionField + label}, []string{"GET", dataset.PointerKey(name)})
-		if err != nil {
+		current, record, err := l.current(name, label)
+		switch {
+		case err != nil:
 			r.resurvey.raise()
 			r.relayout.raise()
-			return fmt.Errorf("reading the current version of dataset %s: %w", name, err)
-		}
-		switch record, current := texts[0], texts[1]; {
+			return nil, fmt.Errorf("reading the current version of dataset %s: %w", name, err)
 		case current == "":
-			return fmt.Errorf("dataset %s: %w: no version of it has been published here", name, dataset.ErrNotFound)
+			return nil, fmt.Errorf("dataset %s: %w: no version of it has been published here", name, dataset.ErrNotFound)
 		case current != label:
 			label = current
+			continue
 		case record == "":
-			return dataset.Missing(name, label)
+			return nil, dataset.Missing(name, label)
 		case record == r.follower.record && label == old.Label:
-			return nil
-		default:
-			return r.adopt(old, label, record)
+			return old, nil
 		}
+		version, err := dataset.Parse(name, label, record)
+		if err == nil && old != nil && sameVersion(old, version) {
+			r.follower.record, version = record, old
+		}
+		return version, err
 	}
 }
 
-func (r *Relay) adopt(old *dataset.Version, label, record string) error {
-	version, err := dataset.Parse(r.opts.Dataset, label, record)
+// current reads the pointer, and the record of the label that it is expected to hold.
+func (l *link) current(name, expected string) (label, record string, err error) {
+	texts, err := l.ask([]string{"HGET", dataset.RegistryKey(name), dataset.VersionField + expected}, []string{"GET", dataset.PointerKey(name)})
 	if err != nil {
-		return err
+		return "", "", err
 	}
-	r.follower.record = record
-	if old == nil || old.Label != label || old.Begun != version.Begun {
-		r.survey(version)
-		r.opts.Notef("reading %v", version)
-	}
-	return nil
+	return texts[1], texts[0], nil
 }
 
 // listen hears switches from the server that look-ups go to, until another takes its place.

@@ -21,11 +21,13 @@ const afterMigration = 10 * time.Second
 // The master had all of a version when that became current, so its offset at any later time is a
 // goal: a replica at or past it has the version too.
 type shardHealth struct {
-	version *dataset.Version // that the next four are about
+	version *dataset.Version // that the next three are about
 	goalID  string           // the master's replication ID
 	goal    int64
 	proven  map[string]bool // run IDs of the servers that have reached a goal
-	filled  map[string]bool // replication IDs: true if seen with keys, false if seen to have lost them
+
+	lineage lineage // starts anew with each version that is newly published
+	members []string
 
 	healthy   []*link
 	behind    map[*link]stall // the replicas that were short of their master's offset
@@ -72,21 +74,17 @@ func (h *shardHealth) replicasOf(shard fleet.Shard, master probe) []string {
 // justBehind reports whether a replica that was healthy is short of a goal that is about to be set.
 func (h *shardHealth) justBehind(version *dataset.Version, master, replica probe) bool {
 	return (version != h.version || master.ReplID != h.goalID) && slices.Contains(h.healthy, replica.link) &&
-		replica.follows() && replica.ReplID == master.ReplID && replica.Offset < master.Offset
+		replica.LinkUp() && replica.ReplID == master.ReplID && replica.Offset < master.Offset
 }
 
 // judge sorts a shard's servers into tiers, and says what is wrong with those that are not healthy.
-func (h *shardHealth) judge(version *dataset.Version, master probe, replicas []probe) (tiers [tierCount][]*link, problems []string) {
-	if version != h.version || h.proven == nil {
-		h.version, h.goalID, h.proven, h.filled = version, "", map[string]bool{}, map[string]bool{}
-	}
+func (h *shardHealth) judge(version *dataset.Version, home bool, master probe, replicas []probe) (tiers [tierCount][]*link, problems []string) {
 	all := append([]probe{master}, replicas...)
-	h.noteStalls(master, replicas)
-	for _, p := range all {
-		if _, seen := h.filled[p.ReplID]; !seen && (!p.empty() || h.filled[p.ReplID2]) {
-			h.filled[p.ReplID] = true
-		}
+	h.lineage.trace(all, h.proven, func(p probe) bool { return h.lineage.shows(p, version, home) })
+	if version != h.version || h.proven == nil {
+		h.version, h.goalID, h.proven = version, "", map[string]bool{}
 	}
+	h.noteStalls(master, replicas)
 	for i, p := range all {
 		tier, problem := healthyReplicas, h.unfit(p)
 		fit := problem == nil
@@ -102,6 +100,7 @@ func (h *shardHealth) judge(version *dataset.Version, master probe, replicas []p
 		}
 		problems = append(problems, problem.Error())
 		if fit && !p.secret && (h.proven[p.RunID] || h.goalID == "" && followedAtPublish(p, version)) {
+			h.proven[p.RunID] = true
 			tiers[standIns] = append(tiers[standIns], p.link)
 		}
 	}
@@ -111,27 +110,26 @@ func (h *shardHealth) judge(version *dataset.Version, master probe, replicas []p
 
 // unfit says why a server cannot be read in any role.
 func (h *shardHealth) unfit(p probe) error {
-	switch filled, seen := h.filled[p.ReplID]; {
+	switch {
 	case p.err != nil || p.secret:
 		return p.err
 	case p.Loading:
 		delete(h.proven, p.RunID)
 		return errors.New(p.link.addr + " is loading")
-	case !filled && (seen || len(h.filled) > 0):
-		// It started again without its data, or has copied a master that did. Its misses would be false.
-		h.filled[p.ReplID] = false
-		return errors.New(p.link.addr + " lacks the shard's keys")
+	case p.link.lacks.Load(): // its misses would be false
+		return fmt.Errorf("%s %w", p.link.addr, errLacks)
 	}
 	return nil
 }
 
 // leads sets the goal. A master that has been moved follows its successor, and is as good.
 func (h *shardHealth) leads(p probe) error {
-	if p.Role == "slave" && !p.follows() {
+	if p.Role == "slave" && !p.LinkUp() {
 		return errors.New(p.link.addr + " is no longer a master")
 	}
 	if p.ReplID != h.goalID {
 		h.goalID, h.goal = p.ReplID, p.Offset
+		h.lineage.raise(p)
 	}
 	return nil
 }
@@ -141,7 +139,7 @@ func (h *shardHealth) keepsUp(p probe, masterUp bool) error {
 	switch addr := p.link.addr; {
 	case p.secret:
 		return errors.New(addr + " does not allow INFO, which tells whether it keeps up")
-	case !p.follows():
+	case !p.LinkUp():
 		return errors.New(addr + " has no link to its master")
 	case p.ReplID != h.goalID:
 		return errors.New(addr + " is not known to follow the shard's master")
@@ -160,7 +158,7 @@ func (h *shardHealth) keepsUp(p probe, masterUp bool) error {
 func followedAtPublish(p probe, version *dataset.Version) bool {
 	seconds, err := strconv.ParseInt(p.Fields["master_link_down_since_seconds"], 10, 64)
 	if err != nil || seconds < 0 { // it has its link, or never had one
-		return p.follows()
+		return p.LinkUp()
 	}
 	// The server counts whole seconds.
 	return version == nil || time.Now().Unix()-seconds+1 >= version.Published/1000

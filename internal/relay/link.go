@@ -35,6 +35,7 @@ type link struct {
 	waiting atomic.Int32  // parts without their replies
 	heard   atomic.Uint64 // reads that have returned
 	shunned atomic.Bool   // it broke, or has refused a read since the last survey
+	lacks   atomic.Bool   // the last survey found the server without the version
 
 	mu         sync.Mutex
 	out, spare []byte
@@ -173,7 +174,7 @@ func (l *link) alive() bool {
 
 var errSilent = errors.New("it has stopped answering")
 
-// ask sends commands whose replies are strings. It breaks the link if the server falls silent,
+// ask gives replies as text, an array as it was sent. It breaks the link if the server falls silent,
 // which is what frees the reads that wait on a frozen server: they have no timers of their own.
 func (l *link) ask(commands ...[]string) ([]string, error) {
 	p := &part{waiter: newWaiter(), splits: make([]int, len(commands))}

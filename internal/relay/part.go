@@ -129,6 +129,8 @@ func (p *part) texts() ([]string, error) {
 		case '$':
 			text, _ := resp.CutBulk(piece)
 			texts[i] = string(text)
+		case '*':
+			texts[i] = string(piece)
 		}
 	}
 	return texts, nil

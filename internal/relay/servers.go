@@ -154,17 +154,8 @@ func (l *link) probe() probe {
 	return probe{link: l, Info: fleet.ParseInfo(texts[0])}
 }
 
-// follows reports whether a replica has its link to its master.
-func (p probe) follows() bool { return p.Fields["master_link_status"] == "up" }
-
-func (p probe) empty() bool {
-	for name := range p.Fields {
-		if len(name) > 2 && name[:2] == "db" && name[2]-'0' <= 9 {
-			return false
-		}
-	}
-	return true
-}
+// settled reports whether the server has told what it holds.
+func (p probe) settled() bool { return p.err == nil && !p.secret && !p.Loading }
 
 // migrating reports whether a master of a Cluster is giving slots away, which its line shows as "[slot->-node]".
 func (l *link) migrating() bool {

@@ -20,8 +20,12 @@ type view struct {
 	version *dataset.Version // nil only within Open
 	router  route.Router
 	shards  []shardView
-	home    int // the shard that names the current version
+	home    int   // the shard that names the current version
+	latest  int64 // when the last switch that is known of was made
 }
+
+// isNew tells a version that has just been published from one that a rollback, or an old dump, brings back.
+func (v *view) isNew(version *dataset.Version) bool { return version.Published > v.latest }
 
 // A read goes to the first of these tiers that has a server.
 const (
@@ -37,6 +41,8 @@ type shardView struct {
 	turn      *atomic.Uint64
 	problem   error     // what to say if no tier has a server
 	lostSince time.Time // zero if one has
+	master    *link     // fit or not; nil without a connection
+	standing  []probe   // of the stand-ins, while reads go to them
 }
 
 // pick gives the same link for the same number, for as long as the same servers are healthy.
@@ -62,12 +68,15 @@ func (r *Relay) survey(version *dataset.Version) {
 	s := &r.surveyor
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old := r.view.Load(); version == nil && old != nil {
-		version = old.version
-	}
+	old := cmp.Or(r.view.Load(), new(view))
+	version = cmp.Or(version, old.version)
 	layout := r.fleet.Layout()
 	v := &view{version: version, router: layout.Router, shards: make([]shardView, len(layout.Shards))}
+	if version != nil {
+		v.latest = max(old.latest, version.Published, version.Left)
+	}
 	if r.fleet.Kind() == fleet.Cluster {
+		s.align(layout.Shards)
 		v.home = v.router.Shard([]byte(dataset.PointerKey(r.opts.Dataset)))
 	}
 	for len(s.shards) < len(layout.Shards) {
@@ -75,14 +84,33 @@ func (r *Relay) survey(version *dataset.Version) {
 	}
 	var all sync.WaitGroup
 	for i, shard := range layout.Shards {
-		all.Go(func() { v.shards[i] = r.surveyShard(s.shards[i], shard, version) })
+		h := s.shards[i]
+		if h.lineage.from == nil || version != old.version && (old.version == nil || old.isNew(version)) {
+			h.lineage = newLineage()
+		}
+		all.Go(func() { v.shards[i] = r.surveyShard(h, shard, version, i == v.home) })
 	}
 	all.Wait()
 	r.view.Store(v)
 	r.dropUnwanted()
 }
 
-func (r *Relay) surveyShard(h *shardHealth, shard fleet.Shard, version *dataset.Version) shardView {
+// align keeps what is known of a Cluster's shards with their servers, since a resharding changes their order.
+func (s *surveyor) align(shards []fleet.Shard) {
+	known := s.shards
+	s.shards = nil
+	for _, shard := range shards {
+		h := new(shardHealth)
+		if i := slices.IndexFunc(known, func(h *shardHealth) bool { return slices.Contains(h.members, shard.Master) }); i >= 0 {
+			h = known[i]
+			known = slices.Delete(known, i, i+1)
+		}
+		h.members = append([]string{shard.Master}, shard.Replicas...)
+		s.shards = append(s.shards, h)
+	}
+}
+
+func (r *Relay) surveyShard(h *shardHealth, shard fleet.Shard, version *dataset.Version, home bool) shardView {
 	// The master comes first, so that a replica that keeps up is seen at or past its offset.
 	master := r.probe(shard.Master)
 	if r.fleet.Kind() == fleet.Standalone {
@@ -104,10 +132,13 @@ func (r *Relay) surveyShard(h *shardHealth, shard fleet.Shard, version *dataset.
 		})
 	}
 	all.Wait()
-	tiers, problems := h.judge(version, master, replicas)
-	view := shardView{name: shard.Name, tiers: tiers, turn: &h.turn}
+	tiers, problems := h.judge(version, home, master, replicas)
+	view := shardView{name: shard.Name, tiers: tiers, turn: &h.turn, master: master.link}
 	for _, l := range slices.Concat(tiers[:]...) {
 		l.shunned.Store(!l.alive())
+	}
+	if len(tiers[healthyReplicas])+len(tiers[theMaster]) == 0 {
+		view.standing = slices.DeleteFunc(slices.Clone(replicas), func(p probe) bool { return !slices.Contains(tiers[standIns], p.link) })
 	}
 	if l, _ := view.pick(0); l != nil {
 		h.lostSince = time.Time{}
