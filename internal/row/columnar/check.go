@@ -6,23 +6,35 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/andybalholm/brotli"
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
-	"github.com/pierrec/lz4/v4"
 )
 
-// maxPageValues is far above the 20,000 rows at which writers end a page.
-const maxPageValues = 1 << 25
+const (
+	// maxPageValues is far above the 20,000 rows at which writers end a page.
+	maxPageValues = 1 << 25
+	// maxOpenValues bounds the pages that are open at once, one of each column.
+	maxOpenValues = 4 * maxPageValues
+)
 
-// checkPages walks the page headers of a column chunk, because the library allocates whatever
-// they claim, and answers a damaged LZ4 block by doubling its buffer without end.
-func checkPages(file io.ReaderAt, chunk *format.ColumnMetaData, maxPage int) error {
+// A checker looks at pages before the library does, because that allocates whatever they claim,
+// and answers a damaged LZ4 block by doubling its buffer without end.
+type checker struct {
+	file    io.ReaderAt
+	maxPage int
+
+	packed, plain []byte // reused, as is zstd
+	zstd          *zstd.Decoder
+}
+
+// chunk checks a column's pages in one row group, and gives the most values that one of them has.
+func (c *checker) chunk(column *parquet.Column, chunk *format.ColumnMetaData) (most int, err error) {
 	if chunk.Codec == format.Lz4 || chunk.Codec == format.LZO {
-		return fmt.Errorf("the codec %s is not supported: write the file with snappy, zstd, gzip or lz4_raw", chunk.Codec)
+		return 0, fmt.Errorf("the codec %s is not supported: write the file with snappy, zstd, gzip or lz4_raw", chunk.Codec)
+	} else if chunk.Codec != column.Compression().CompressionCodec() {
+		return 0, errors.New("its codec differs between row groups, which is not supported")
 	}
 	at := chunk.DataPageOffset
 	if chunk.DictionaryPageOffset != 0 {
@@ -30,25 +42,66 @@ func checkPages(file io.ReaderAt, chunk *format.ColumnMetaData, maxPage int) err
 	}
 	buffered := bufio.NewReaderSize(nil, 512)
 	for end := at + chunk.TotalCompressedSize; at < end; {
-		header, size, ok := readPageHeader(io.NewSectionReader(file, at, end-at), buffered)
+		header, size, ok := readPageHeader(io.NewSectionReader(c.file, at, end-at), buffered)
 		if !ok {
-			return fmt.Errorf("the page header at byte %d is damaged", at)
+			return 0, fmt.Errorf("the page header at byte %d is damaged", at)
 		}
-		at += size + int64(header.CompressedPageSize)
 		packed, plain := int(header.CompressedPageSize), int(header.UncompressedPageSize)
-		values := max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues, header.DictionaryPageHeader.V.NumValues)
-		if at > end || min(packed, plain) < 0 || max(packed, plain) > maxPage || values > maxPageValues {
-			return fmt.Errorf("a page claims %d values in %d bytes, packed into %d: it is damaged or over the limit of %d MiB",
-				values, plain, packed, maxPage>>20)
+		body := io.NewSectionReader(c.file, at+size, int64(packed))
+		at += size + int64(packed)
+		values := int(max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues, header.DictionaryPageHeader.V.NumValues))
+		if at > end || min(packed, plain) < 0 || max(packed, plain) > c.maxPage || values > maxPageValues {
+			return 0, fmt.Errorf("a page claims %d values in %d bytes, packed into %d: it is damaged or over the limit of %d MiB",
+				values, plain, packed, c.maxPage>>20)
 		}
-		if v2 := header.DataPageHeaderV2; v2.Valid {
-			levels := int(v2.V.RepetitionLevelsByteLength) + int(v2.V.DefinitionLevelsByteLength) // never packed
-			if packed, plain = packed-levels, plain-levels; v2.V.IsCompressed.Valid && !v2.V.IsCompressed.V {
-				continue
-			}
+		if err := c.page(runCheck{column, values + padding, c.maxPage}, &header, chunk.Codec, body); err != nil {
+			return 0, err
 		}
-		if packed > 0 && !safeToUnpack(chunk.Codec, io.NewSectionReader(file, at-int64(packed), int64(packed)), plain, maxPage) {
-			return errors.New("a page does not unpack to the size that it claims")
+		most = max(most, values)
+	}
+	return most, nil
+}
+
+var errRuns = errors.New("a page is damaged: it holds more than it claims, or than the limit")
+
+func (c *checker) page(runs runCheck, header *format.PageHeader, codec format.CompressionCodec, body *io.SectionReader) error {
+	plain, encoding, packedLevels := int(header.UncompressedPageSize), format.Plain, false
+	switch v2 := &header.DataPageHeaderV2.V; header.Type {
+	case format.DataPage:
+		encoding, packedLevels = header.DataPageHeader.V.Encoding, runs.column.MaxDefinitionLevel() > 0
+	case format.DataPageV2:
+		if !runs.levelsFit(body, []int32{v2.RepetitionLevelsByteLength, v2.DefinitionLevelsByteLength}) {
+			return errRuns
+		}
+		levels, _ := body.Seek(0, io.SeekCurrent)
+		body, plain, encoding = io.NewSectionReader(body, levels, body.Size()-levels), plain-int(levels), v2.Encoding
+		if v2.IsCompressed.Valid && !v2.IsCompressed.V {
+			codec = format.Uncompressed
+		}
+	}
+	indexed := encoding == format.RLEDictionary || encoding == format.PlainDictionary
+	if t := runs.column.Type(); t.Kind() == parquet.FixedLenByteArray && !indexed && int64(runs.values-padding)*int64(t.Length()) > int64(c.maxPage) {
+		return errRuns
+	}
+	if body.Size() == 0 {
+		return nil
+	}
+	if !safeToUnpack(codec, io.NewSectionReader(body, 0, body.Size()), plain, c.maxPage) {
+		return errors.New("a page does not unpack to the size that it claims")
+	}
+	if !packedLevels && !hasCounts(encoding) {
+		return nil
+	}
+	page, err := c.unpack(codec, body, plain)
+	if err != nil {
+		return fmt.Errorf("a page is damaged: %w", err)
+	}
+	if packedLevels && !runs.levelsFit(page, nil) {
+		return errRuns
+	}
+	if hasCounts(encoding) {
+		if data, err := io.ReadAll(page); err != nil || !runs.valuesFit(data, encoding) {
+			return errRuns
 		}
 	}
 	return nil
@@ -62,69 +115,4 @@ func readPageHeader(section *io.SectionReader, buffered *bufio.Reader) (header f
 	text := make([]byte, read-int64(buffered.Buffered()))
 	_, err := section.ReadAt(text, 0)
 	return header, int64(len(text)), err == nil && thrift.Unmarshal(new(thrift.CompactProtocol), text, &header) == nil
-}
-
-// safeToUnpack reports whether a page is sure to stay within maxPage bytes. It unpacks the page,
-// which the library will then do again, only where nothing cheaper can tell.
-func safeToUnpack(codec format.CompressionCodec, page *io.SectionReader, plain, maxPage int) bool {
-	const bestGzipRatio = 1032
-	switch codec {
-	case format.Snappy:
-		var start [5]byte
-		n, _ := page.Read(start[:])
-		size, err := s2.DecodedLen(start[:n])
-		return err == nil && size <= plain
-	case format.Lz4Raw:
-		block, _ := io.ReadAll(page)
-		_, err := lz4.UncompressBlock(block, make([]byte, min(max(plain, 0), maxPage)))
-		return err == nil
-	case format.Gzip:
-		if page.Size()*bestGzipRatio <= int64(maxPage) {
-			return true
-		}
-		r, err := gzip.NewReader(page)
-		return err == nil && endsWithin(r, plain)
-	case format.Zstd:
-		if isSmallFrame(page, maxPage) {
-			return true
-		}
-		r, err := zstd.NewReader(page, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(uint64(maxPage)))
-		return err == nil && endsWithin(r, plain)
-	case format.Brotli:
-		return endsWithin(brotli.NewReader(page), plain)
-	default:
-		return true
-	}
-}
-
-func endsWithin(r io.Reader, size int) bool {
-	_, err := io.CopyN(io.Discard, r, int64(size)+1)
-	return errors.Is(err, io.EOF)
-}
-
-// isSmallFrame reports whether the page is one zstd frame with too few blocks to pass most bytes.
-// A block unpacks to at most 128 KiB, and starts with 3 bytes (LE): size (21) | type (2) | last (1).
-func isSmallFrame(page *io.SectionReader, most int) bool {
-	const blockSize, repeatedByte, checksum = 128 << 10, 1, 4
-	var frame zstd.Header
-	var buffer [zstd.HeaderMaxSize]byte
-	if n, _ := page.ReadAt(buffer[:], 0); frame.Decode(buffer[:n]) != nil || frame.Skippable || frame.FrameContentSize > uint64(most) {
-		return false
-	}
-	at := int64(frame.HeaderSize)
-	for range most / blockSize {
-		if _, err := page.ReadAt(buffer[:3], at); err != nil {
-			return false
-		}
-		block := int64(buffer[0]) | int64(buffer[1])<<8 | int64(buffer[2])<<16
-		if at += 3; block>>1&3 == repeatedByte {
-			at++
-		} else {
-			at += block >> 3
-		}
-		if block&1 != 0 {
-			return at+checksum >= page.Size()
-		}
-	}
-	return false
 }

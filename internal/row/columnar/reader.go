@@ -30,6 +30,7 @@ const Magic = "PAR1\x15"
 type Reader struct {
 	file    *parquet.File
 	maxRow  int
+	checker checker
 	halves  []bool  // for each leaf of the file, whether it is a FLOAT16, which the library takes for bytes
 	columns []*node // selected, in the file's order
 	leaves  []*leafReader
@@ -48,7 +49,7 @@ func Open(file io.ReaderAt, size int64, maxRow int) (_ *Reader, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("not a whole Parquet file: %w", err)
 	}
-	r := &Reader{file: opened, maxRow: maxRow}
+	r := &Reader{file: opened, maxRow: maxRow, checker: checker{file: file, maxPage: maxRow}}
 	for _, element := range opened.Metadata().Schema {
 		if element.Type.Valid && element.NumChildren.V == 0 {
 			_, isHalf := element.LogicalType.Value.(*format.Float16Type)
@@ -131,9 +132,14 @@ func (r *Reader) openGroup() error {
 	if r.nextGroup, r.rowsLeft = r.nextGroup+1, group.NumRows(); r.rowsLeft == 0 {
 		return nil
 	}
+	open := 0
 	for _, leaf := range r.leaves {
-		if err := checkPages(r.file, &about.Columns[leaf.column.Index()].MetaData, r.maxRow); err != nil {
+		values, err := r.checker.chunk(leaf.column, &about.Columns[leaf.column.Index()].MetaData)
+		if err != nil {
 			return leaf.explain(err)
+		}
+		if open += values; open > maxOpenValues {
+			return fmt.Errorf("one page of each column makes more than the limit of %d values: write the file with smaller pages", maxOpenValues)
 		}
 		leaf.pages = group.ColumnChunks()[leaf.column.Index()].Pages()
 	}
