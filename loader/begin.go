@@ -106,7 +106,7 @@ func (n night) checkPeak(ctx context.Context, copyBytes float64, previous int64,
 		info := fleet.ParseInfo(text)
 		room, known := info.Room()
 		if err != nil || !known {
-			n.console.Notef("cannot check that %s has room for another version", shards[i].Master)
+			n.console.CannotCheck("that " + shards[i].Master + " has room for another version")
 			return nil
 		}
 		share := 1 / float64(len(shards))

@@ -48,7 +48,7 @@ func scanOptions(flags *job.Flags, prefix string) scan.Options {
 func showDeleting(flags *job.Flags, console *report.Console) (pace scan.Pace, stop func()) {
 	pace = scan.Pace{
 		MaxRate: flags.Care.MaxRate, MinReplicas: flags.Care.MinReplicas, Deleted: new(atomic.Int64),
-		OnUnchecked: func(check string) { console.Notef("cannot check %s", check) },
+		OnUnchecked: console.CannotCheck,
 	}
 	return pace, console.Show(report.Phase{Name: "deleting", Unit: "keys", Done: pace.Deleted.Load})
 }

@@ -38,7 +38,7 @@ func (trimCommand) Run(ctx context.Context, flags *job.Flags, console *report.Co
 		return err
 	}
 	defer servers.Close()
-	opts.OnUnchecked = func(check string) { console.Notef("cannot check %s", check) }
+	opts.OnUnchecked = console.CannotCheck
 	totals, err := trim.Run(ctx, servers, scanOptions(flags, flags.Rows.Prefix), opts, flags.Writes.DryRun)
 	if err != nil {
 		return err

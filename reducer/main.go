@@ -44,8 +44,7 @@ type reducer struct {
 	load    *job.Load
 	stdin   *job.Stdin
 
-	writer    atomic.Pointer[write.Writer] // once the load has started
-	unchecked []string                     // beside those of the writer
+	writer atomic.Pointer[write.Writer] // once the load has started
 }
 
 func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Console) (err error) {
@@ -104,7 +103,6 @@ func (r *reducer) run(ctx context.Context) (receipt report.Receipt, err error) {
 	err = reduce()
 	stop()
 	receipt, err = r.load.Finish(ctx, err)
-	receipt.Unchecked = append(receipt.Unchecked, r.unchecked...)
 	if r.load.Preview != nil {
 		_, _ = fmt.Fprint(r.console.Err, r.load.Preview)
 	}

@@ -81,7 +81,7 @@ func (r *reducer) reducePlain(ctx context.Context, steps plainSteps) error {
 // reduceClaiming also watches for other reducers that have rows of the same keys.
 func (r *reducer) reduceClaiming(ctx context.Context) error {
 	claims := claim.NewKeys(ctx, r.load.Fleet, claim.KeyOptions{
-		Type: r.flags.Joining().Type, Part: r.load.Task.Index, Parts: r.load.Task.Count, OnUnchecked: r.cannotCheck,
+		Type: r.flags.Joining().Type, Part: r.load.Task.Index, Parts: r.load.Task.Count, OnUnchecked: r.console.CannotCheck,
 	})
 	err := r.reducePlain(ctx, plainSteps{
 		add: func(v value.Value) error {
@@ -99,9 +99,4 @@ func (r *reducer) reduceClaiming(ctx context.Context) error {
 	})
 	claims.Close(ctx, err == nil)
 	return err
-}
-
-func (r *reducer) cannotCheck(check string) {
-	r.console.Notef("cannot check %s", check)
-	r.unchecked = append(r.unchecked, check)
 }

@@ -74,7 +74,7 @@ func (r *reducer) reduceShuffled(ctx context.Context) error {
 	if r.flags.NeedsWholeKeys() && !r.flags.Incremental() && r.load.Version == nil && !r.flags.Writes.DryRun {
 		attempts = claim.NewAttempts(r.load.Fleet, claim.AttemptOptions{
 			Task: r.task.ID(), Attempt: r.task.Attempt, MayHaveTwin: r.task.MayHaveTwin(),
-			RetryFor: r.flags.Care.RetryFor.Duration, OnUnchecked: r.cannotCheck,
+			RetryFor: r.flags.Care.RetryFor.Duration, OnUnchecked: r.console.CannotCheck,
 		})
 		steps.addLast = func(v value.Value) error {
 			if err := r.load.CheckRows(); err != nil {

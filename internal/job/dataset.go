@@ -60,7 +60,7 @@ func (f *Flags) FindVersion(ctx context.Context, servers *fleet.Fleet) (*dataset
 func (f *Flags) Registry(ctx context.Context, servers *fleet.Fleet, console *report.Console) (*registry.Registry, error) {
 	return registry.Open(ctx, servers, f.Dataset.Name, registry.Options{
 		RetryFor: f.Care.RetryFor.Duration, MinReplicas: f.Care.MinReplicas, MaxRate: f.Care.MaxRate,
-		TempDir: f.Care.TempDir, Notef: console.Notef,
+		TempDir: f.Care.TempDir, Notef: console.Notef, OnUnchecked: console.CannotCheck,
 	})
 }
 

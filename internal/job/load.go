@@ -66,7 +66,7 @@ func (f *Flags) NewLoadOf(sources []row.Source, console *report.Console) (l *Loa
 	if l.Options, err = f.WriteOptions(); err != nil {
 		return nil, err
 	}
-	l.Options.OnUnchecked = func(check string) { console.Notef("cannot check %s", check) }
+	l.Options.OnUnchecked = console.CannotCheck
 	l.Options.OnWaiting = func(cause error) { console.Notef("still trying, for up to %v: %v", l.Options.RetryFor, cause) }
 	return l, nil
 }
@@ -183,15 +183,13 @@ func (l *Load) Finish(ctx context.Context, err error) (report.Receipt, error) {
 		Complete: err == nil, DryRun: l.Preview != nil,
 		Rows: read.Rows, Rejected: read.Rejected, Empty: read.Empty,
 		Keys: written.Keys, Replicas: written.Replicas, Resent: written.Resent,
-		Unchecked: append([]string{}, written.Unchecked...),
-		Seconds:   float64(time.Since(l.began).Milliseconds()) / 1000,
+		Seconds: float64(time.Since(l.began).Milliseconds()) / 1000,
 	}
 	if l.Version != nil {
 		l.describeVersion(&receipt)
 	} else if l.flags.Dataset.ExpectRows != nil && l.Task.Count > 1 {
-		const check = "--expect-rows, since each task sees only its own rows (with --dataset, publish adds them up)"
-		l.console.Notef("cannot check %s", check)
-		receipt.Unchecked = append(receipt.Unchecked, check)
+		l.console.CannotCheck("--expect-rows, since each task sees only its own rows (with --dataset, publish adds them up)")
 	}
+	receipt.Unchecked = l.console.Unchecked()
 	return receipt, cmp.Or(err, l.announce(ctx, receipt))
 }

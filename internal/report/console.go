@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -18,6 +19,8 @@ type Console struct {
 
 	mu  sync.Mutex
 	bar io.Writer // prints above the progress bar, while there is one
+
+	unchecked []string
 }
 
 // Notef prints one line. It is safe for concurrent use.
@@ -31,6 +34,26 @@ func (c *Console) Notef(format string, args ...any) {
 		out = c.bar
 	}
 	_, _ = fmt.Fprintf(out, "%s: %s\n", c.Program, text)
+}
+
+// CannotCheck notes, once, a check that could not be made. It is safe for concurrent use.
+func (c *Console) CannotCheck(check string) {
+	c.mu.Lock()
+	told := slices.Contains(c.unchecked, check)
+	if !told {
+		c.unchecked = append(c.unchecked, check)
+	}
+	c.mu.Unlock()
+	if !told {
+		c.Notef("cannot check %s", check)
+	}
+}
+
+// Unchecked lists what CannotCheck was told, for a receipt. It is never nil.
+func (c *Console) Unchecked() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return append([]string{}, c.unchecked...)
 }
 
 // JSON prints v to Out as one line.

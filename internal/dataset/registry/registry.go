@@ -33,6 +33,7 @@ type Options struct {
 	MaxRate     float64 // keys a second to remove; 0 for no limit
 	TempDir     string
 	Notef       func(format string, args ...any) // hears what the user should know; not nil
+	OnUnchecked func(check string)               // hears of a check that a server does not allow; not nil
 }
 
 // Registry is one dataset on one fleet.

@@ -41,7 +41,7 @@ func (r *Registry) awaitReplicas(ctx context.Context, index int, all bool) error
 		info, err := r.replication(ctx, shard.Master)
 		if _, denied := errors.AsType[redis.Error](err); denied && !mayPass(err) {
 			if all {
-				r.opts.Notef("cannot check that the replicas of %s have caught up (INFO is not allowed)", shard.Master)
+				r.opts.OnUnchecked("that the replicas of " + shard.Master + " have caught up (INFO is not allowed)")
 			}
 			return nil
 		}
