@@ -36,11 +36,19 @@ func waitOut(ctx context.Context, retryFor time.Duration, try func(context.Conte
 		case waited >= retryFor:
 			return GaveUp(waited, err)
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(min(pause, retryFor-waited)):
+		if err := Sleep(ctx, min(pause, retryFor-waited)); err != nil {
+			return err
 		}
+	}
+}
+
+// Sleep pauses between two tries, or returns the cause if ctx ends first.
+func Sleep(ctx context.Context, pause time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(pause):
+		return nil
 	}
 }
 

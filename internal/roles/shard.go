@@ -179,7 +179,7 @@ func (s *Shard) awaitSync(ctx context.Context, replica, master string) error {
 		if waited := time.Since(since); waited > s.opts.RetryFor && (online || waited > 10*time.Second) {
 			return trouble
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := fleet.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}
@@ -209,13 +209,4 @@ func (s *Shard) gather(ctx context.Context, master string, replicas []string) er
 
 func without(addrs []string, addr string) []string {
 	return slices.DeleteFunc(slices.Clone(addrs), func(a string) bool { return a == addr })
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(pause):
-		return nil
-	}
 }

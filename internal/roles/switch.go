@@ -39,7 +39,7 @@ func (s *Shard) copyAndSwitch(ctx context.Context, from, to string) error {
 		// The first replica gives a master a new replication ID. A load must have seen that one,
 		// or it cannot tell that the new master has its writes.
 		if len(before.Replicas) == 0 && s.servers.Client(from).PubSubNumSub(ctx, write.WritersChannel).Val()[write.WritersChannel] > 0 {
-			if err := sleep(ctx, noticeTime); err != nil {
+			if err := fleet.Sleep(ctx, noticeTime); err != nil {
 				return err
 			}
 		}
@@ -82,7 +82,7 @@ func (s *Shard) settle(ctx context.Context, addr string) (server, error) {
 		case waited > longestPause+handshakeTime:
 			_ = s.do(ctx, addr, "FAILOVER", "ABORT") // the next look tells
 		}
-		if err := sleep(ctx, pollInterval/4); err != nil {
+		if err := fleet.Sleep(ctx, pollInterval/4); err != nil {
 			return old, err
 		}
 	}

@@ -110,7 +110,7 @@ func (d *deleter) confirm(ctx context.Context, m *master, final bool) error {
 		if time.Now().After(giveUp) {
 			return fmt.Errorf("the replicas of %s have not confirmed the deletes in %v (--retry-for waits longer)", m.link.Addr, d.patience)
 		}
-		if err := sleep(ctx, 5*time.Millisecond); err != nil {
+		if err := fleet.Sleep(ctx, 5*time.Millisecond); err != nil {
 			return err
 		}
 	}

@@ -192,5 +192,5 @@ func (d *deleter) admit(ctx context.Context, keys int) error {
 	d.nextKey = d.nextKey.Add(time.Duration(float64(keys) / d.pace.MaxRate * float64(time.Second)))
 	rest := time.Until(d.nextKey)
 	d.mu.Unlock()
-	return sleep(ctx, rest)
+	return fleet.Sleep(ctx, rest)
 }

@@ -112,17 +112,8 @@ func Retry(ctx context.Context, patience time.Duration, try func() error) error 
 		if !time.Now().Before(giveUp) {
 			return passing.error
 		}
-		if err := sleep(ctx, rest); err != nil {
+		if err := fleet.Sleep(ctx, rest); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
 	}
 }

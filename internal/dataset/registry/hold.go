@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shardload/internal/dataset"
+	"shardload/internal/fleet"
 )
 
 const (
@@ -126,7 +127,7 @@ func (r *Registry) hold(ctx context.Context, v *dataset.Version, why purpose) (h
 		defer close(h.stopped)
 		var err error
 		for err == nil {
-			if err = sleep(h.ctx, renewal); err == nil {
+			if err = fleet.Sleep(h.ctx, renewal); err == nil {
 				_, err = h.renew(h.ctx)
 			}
 		}
@@ -161,7 +162,7 @@ func (h *Hold) Context() context.Context { return h.ctx }
 // Await returns nil if the owner may write now. While that is in doubt, it waits.
 func (h *Hold) Await() error {
 	for time.Since(h.epoch) >= time.Duration(h.safe.Load()) {
-		if err := sleep(h.ctx, poll); err != nil {
+		if err := fleet.Sleep(h.ctx, poll); err != nil {
 			return err
 		}
 	}
@@ -203,7 +204,7 @@ func (r *Registry) settle(ctx context.Context, matters func(s *Snapshot, label s
 		if !doubt {
 			return s, nil
 		}
-		if err := sleep(ctx, poll); err != nil {
+		if err := fleet.Sleep(ctx, poll); err != nil {
 			return nil, err
 		}
 	}

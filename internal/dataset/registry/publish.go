@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shardload/internal/dataset"
+	"shardload/internal/fleet"
 )
 
 // Demands are what Publish asks of a version, beyond being whole.
@@ -83,7 +84,7 @@ func (r *Registry) inspect(ctx context.Context, v *dataset.Version, demands Dema
 			r.opts.Notef("waiting up to %v for late attempts to stop", lease)
 			told = time.Time{}
 		}
-		if err := sleep(ctx, poll); err != nil {
+		if err := fleet.Sleep(ctx, poll); err != nil {
 			return size, 0, err
 		}
 	}

@@ -108,12 +108,3 @@ func mayPass(err error) bool {
 func (r *Registry) keysOf(v *dataset.Version) scan.Options {
 	return scan.Options{Prefix: v.Space.KeyPrefix(), RetryFor: r.opts.RetryFor, TempDir: r.opts.TempDir}
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
-}

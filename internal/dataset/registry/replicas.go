@@ -66,7 +66,7 @@ func (r *Registry) awaitReplicas(ctx context.Context, index int, all bool) error
 		if fleet.Permanent(err) || time.Now().After(giveUp) {
 			return fmt.Errorf("replicas have not caught up in %v: %w (--retry-for waits longer)", r.opts.RetryFor, err)
 		}
-		if err := sleep(ctx, rest); err != nil {
+		if err := fleet.Sleep(ctx, rest); err != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"shardload/internal/dataset"
+	"shardload/internal/fleet"
 	"shardload/internal/scan"
 )
 
@@ -120,7 +121,7 @@ func (r *Registry) retire(ctx context.Context, grace time.Duration, chosen func(
 			return r.sweepAll(ctx, going)
 		}
 		r.opts.Notef("waiting %v for readers to leave the old version (--grace)", wait.Round(100*time.Millisecond))
-		if err := sleep(ctx, wait); err != nil {
+		if err := fleet.Sleep(ctx, wait); err != nil {
 			return err
 		}
 	}
