@@ -61,14 +61,15 @@ func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Conso
 	opts.Shared = !byEngine && !isFile(console.Out)
 
 	lines := shuffle.NewWriter(console.Out, opts)
-	// One task's share may well have only empty rows, and the reducers judge the whole.
+	// One task's share may well have only empty rows, or lack a JSON member, and the reducers judge the whole.
+	input.Options.OnAbsent = func(absent row.Absent) { input.Absent = absent }
 	if err := route(ctx, input, stdin, lines); err != nil && !errors.Is(err, row.ErrAllEmpty) {
 		_ = lines.Abort() // without it, the missing header tells the same
 		return err
 	}
 	totals, counters := input.Totals, hadoop.Reporter{Task: task, Err: console.Err}
 	counters.Count("rows routed", totals.Rows-totals.Rejected-totals.Empty)
-	return lines.Finish(shuffle.Totals{Rows: totals.Rows, Rejected: totals.Rejected, Empty: totals.Empty})
+	return lines.Finish(shuffle.Totals{Rows: totals.Rows, Rejected: totals.Rejected, Empty: totals.Empty, Absent: input.Absent})
 }
 
 func route(ctx context.Context, input *job.Input, stdin *job.Stdin, lines *shuffle.Writer) error {

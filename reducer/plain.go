@@ -24,6 +24,9 @@ func (r *reducer) preparePlain(ctx context.Context) (reduce func() error, err er
 	}
 	byEngine, opts := r.task.Streaming || r.stdin.Part.InBand, &r.load.Input.Options
 	opts.WholeLines, opts.Split = byEngine, byEngine
+	if byEngine && r.load.Task.Count != 1 {
+		opts.OnAbsent = r.shareLacks
+	}
 	switch {
 	case r.task.Streaming && !r.task.IsMap:
 		return func() error { return r.reduceShuffled(ctx) }, opts.Validate()
@@ -31,6 +34,14 @@ func (r *reducer) preparePlain(ctx context.Context) (reduce func() error, err er
 		return func() error { return r.reduceClaiming(ctx) }, opts.Validate()
 	}
 	return func() error { return r.reducePlain(ctx, plainSteps{add: r.load.Add, addLast: r.load.Add}) }, opts.Validate()
+}
+
+// shareLacks leaves a member that may be misspelt to "loader publish", where there will be one.
+// Otherwise nothing sees all tasks of plain rows, and this task's rows may just have nulls.
+func (r *reducer) shareLacks(absent row.Absent) {
+	if r.load.Input.Absent = absent; r.load.Version == nil || r.flags.Incremental() {
+		r.console.CannotCheck("that any row of the job has a member " + absent.String() + ", which none of this task's has (the partitioner can)")
+	}
 }
 
 // plainSteps are what differs between the ways in which plain rows come.

@@ -52,6 +52,8 @@ func (r *reducer) checkHeaders(headers shuffle.Job) error {
 			job.StdinName, headers.Partition, headers.Partitions, place.Index, place.Count)
 	case budget > 0 && headers.Rejected > budget:
 		return fault.Inputf("the partitioners skipped %d bad rows in all, which is more than --max-bad-rows %d", headers.Rejected, budget)
+	case headers.Absent.Err() != nil:
+		return headers.Absent.Err()
 	case headers.Empty > 0 && headers.Empty == headers.Rows-headers.Rejected:
 		return fault.Inputf("none of the job's %d rows has a value to store: check the column flags", headers.Rows)
 	case expected != nil && *expected != headers.Rows:

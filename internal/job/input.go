@@ -23,6 +23,7 @@ const rejectsShown = 10
 type Input struct {
 	Options row.Options // may be adjusted before Read
 	Totals  row.Totals
+	Absent  row.Absent   // for Options.OnAbsent to set, so that the whole job can be judged
 	Bytes   atomic.Int64 // read so far
 
 	space       *keyspace.Space // nil without a dataset

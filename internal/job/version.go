@@ -238,6 +238,7 @@ func (l *Load) storeReceipt(ctx context.Context) error {
 		l.console.Notef("%s", note)
 	}
 	a.receipt.Partition, a.receipt.Partitions, a.receipt.Rows = l.Task.Index, max(l.Task.Count, 1), l.Input.Totals.Rows
+	a.receipt.Absent = l.Input.Absent
 	return a.hold.Store(a.receipt)
 }
 

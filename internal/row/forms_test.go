@@ -81,7 +81,7 @@ var goodForms = []form{
 	{"a.jsonl", `{"id":1,"v":2}` + strings.Repeat("\n", 9000) + `{"id":3,"v":4,"T":null}`, withTTL, "1=2 3=4"},
 	{"a.jsonl", `{"id":1,"v":2}`, Options{Columns: cols("id,v,t"), TTLColumn: "t"}, "1=2"},
 	{"a.jsonl", `{"id":1}`, Options{Key: cols("id"), Value: cols("v"), TTLColumn: "t", Remove: true}, "1="},
-	{"a.jsonl", `{"id":1}` + "\n", Options{Format: JSONL, Key: cols("id"), Value: cols("v"), Split: true}, ""},
+	{"a.jsonl", `{"id":1}` + "\n", Options{Format: JSONL, Key: cols("id"), Value: cols("v"), Split: true, OnAbsent: func(Absent) {}}, ""},
 	{"a.jsonl", "\n", withTTL, ""},
 }
 

@@ -1,6 +1,7 @@
 package row
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -39,17 +40,44 @@ func (m *members) add(l *layout, spellings, sample [][]byte) {
 	}
 }
 
-// check is called once all chunks are parsed.
-func (m *members) check() error {
-	var missing []string
+// absent is called once all chunks are parsed.
+func (m *members) absent() (a Absent) {
 	for _, name := range slices.Sorted(maps.Keys(m.met)) {
 		if !m.met[name] {
-			missing = append(missing, fault.Quote(name))
+			a.Names = append(a.Names, name)
 		}
 	}
-	if missing == nil || len(m.sample) == 0 {
+	if a.Names != nil && len(m.sample) > 0 {
+		a.Seen = listNames(slices.Sorted(maps.Keys(m.sample)))
+	}
+	return a
+}
+
+// Absent is the JSON members that flags name, and that no row of some input has.
+type Absent struct {
+	Names []string `json:"names"`
+	Seen  string   `json:"seen"` // the members of its first rows, for a message
+}
+
+// And is what two inputs both lack. Each must have rows, since one without lacks nothing.
+func (a Absent) And(b Absent) Absent {
+	names := slices.DeleteFunc(slices.Clone(a.Names), func(name string) bool { return !slices.Contains(b.Names, name) })
+	return Absent{names, cmp.Or(a.Seen, b.Seen)}
+}
+
+// String lists the names, quoted.
+func (a Absent) String() string {
+	var quoted []string
+	for _, name := range a.Names {
+		quoted = append(quoted, fault.Quote(name))
+	}
+	return strings.Join(quoted, " or ")
+}
+
+// Err takes the names for misspellings, as is right for the whole input of a job.
+func (a Absent) Err() error {
+	if len(a.Names) == 0 || a.Seen == "" {
 		return nil
 	}
-	return fault.Inputf("no row has a member %s; the first rows have %s (if it is meant to be absent, list the members in use with --columns)",
-		strings.Join(missing, " or "), listNames(slices.Sorted(maps.Keys(m.sample))))
+	return fault.Inputf("no row has a member %v; the first rows have %s (if it is meant to be absent, list the members in use with --columns)", a, a.Seen)
 }

@@ -51,6 +51,9 @@ type Options struct {
 	Rejects io.Writer
 	// OnReject, if set, is told of each tolerated bad row, in order, on Read's goroutine.
 	OnReject func(err error)
+	// OnAbsent, if set, is told at the end of the JSON members that no row had, which is then no error.
+	// It is for one share of a job, since another share may have them.
+	OnAbsent func(Absent)
 	// CheckKey, if set, can make a row bad by its stored key. Many goroutines call it.
 	CheckKey func(key []byte) error
 	// Remove reads a key alone for a string, and otherwise entries of one element.
@@ -62,7 +65,7 @@ type Options struct {
 	// WholeLines makes a last line with no newline an error: the stream was cut off.
 	WholeLines bool
 	// Split says that a source is any part of a file, so its header may be absent or anywhere,
-	// and all its rows may be empty or lack a JSON member.
+	// and all its rows may be empty.
 	Split bool
 	// Progress, if set, is raised by the bytes read, counted before decompression.
 	Progress *atomic.Int64

@@ -104,13 +104,17 @@ func Read(ctx context.Context, sources []Source, opts Options, emit func(*value.
 		}
 		f.recycle(c)
 	}
-	if f.err != nil || opts.Split { // one share of a job may well hold only nulls
+	if f.err != nil {
 		return totals, f.err
 	}
-	if err := f.members.check(); err != nil && len(opts.Columns) == 0 {
-		return totals, err
+	switch absent := f.members.absent(); {
+	case absent.Names == nil || len(opts.Columns) > 0:
+	case opts.OnAbsent != nil:
+		opts.OnAbsent(absent)
+	case absent.Err() != nil:
+		return totals, absent.Err()
 	}
-	if totals.Empty > 0 && totals.Empty == totals.Rows-totals.Rejected {
+	if !opts.Split && totals.Empty > 0 && totals.Empty == totals.Rows-totals.Rejected { // one share of a job may well hold only nulls
 		return totals, fault.Inputf("none of the %d rows %w: check the column flags", totals.Rows, ErrAllEmpty)
 	}
 	return totals, nil

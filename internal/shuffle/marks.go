@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+
+	"shardload/internal/row"
 )
 
 // A source ends with two marks for each partition: a header, which sorts before all data, and a
@@ -17,6 +19,7 @@ import (
 //	000⇥!shardload10⇥0/1 2 1 0 0 id type=hash   partition, sources, totals, rank, flags
 //	000⇥~shardload10⇥1 1 6e1ab07c6b4a3f52       lines, rows, sum of the lines' hashes
 //
+// A source that lacks JSON members which the flags name adds "absent=ttl&seen=..." to its header.
 // A source that fails writes a header whose payload is "failed", and no trailer.
 const (
 	product     = "shardload"
@@ -26,6 +29,7 @@ const (
 	failedMark  = "failed"
 
 	headerFormat  = "%d/%d %d %d %d %d %s %s"
+	headerWords   = 7
 	trailerFormat = "%d %d %x"
 	noText        = "-"
 )
@@ -67,6 +71,7 @@ type Totals struct {
 	Rows     int64 // rejected and empty ones included
 	Rejected int64
 	Empty    int64
+	Absent   row.Absent
 }
 
 // header is what a source says of itself to one partition.
@@ -78,8 +83,12 @@ type header struct {
 }
 
 func (h header) String() string {
-	return fmt.Sprintf(headerFormat, h.partition, h.partitions, h.Count, h.totals.Rows, h.totals.Rejected, h.totals.Empty,
+	text := fmt.Sprintf(headerFormat, h.partition, h.partitions, h.Count, h.totals.Rows, h.totals.Rejected, h.totals.Empty,
 		cmp.Or(url.QueryEscape(h.Rank), noText), h.flags)
+	if absent := h.totals.Absent; absent.Names != nil {
+		text += " " + url.Values{"absent": absent.Names, "seen": {absent.Seen}}.Encode()
+	}
+	return text
 }
 
 func (h *header) parse(payload []byte) bool {
@@ -88,6 +97,11 @@ func (h *header) parse(payload []byte) bool {
 		&h.totals.Rows, &h.totals.Rejected, &h.totals.Empty, &rank, &h.flags)
 	if err == nil && rank != noText {
 		h.Rank, err = url.QueryUnescape(rank)
+	}
+	if words := strings.Split(string(payload), " "); err == nil && len(words) > headerWords {
+		var more url.Values
+		more, err = url.ParseQuery(words[headerWords])
+		h.totals.Absent = row.Absent{Names: more["absent"], Seen: more.Get("seen")}
 	}
 	return err == nil && h.partition >= 0 && h.partition < h.partitions && (h.Count == 0 || h.ID < uint64(h.Count))
 }

@@ -81,6 +81,11 @@ func (r *Reader) Headers() (job Job, err error) {
 		}
 	}
 	for _, s := range r.all {
+		if job.Rows == 0 {
+			job.Absent = s.totals.Absent
+		} else if s.totals.Rows > 0 {
+			job.Absent = job.Absent.And(s.totals.Absent)
+		}
 		job.Rows += s.totals.Rows
 		job.Rejected += s.totals.Rejected
 		job.Empty += s.totals.Empty

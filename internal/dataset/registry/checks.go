@@ -27,6 +27,8 @@ func (r *Registry) checkReceipts(ctx context.Context, s *Snapshot, v *dataset.Ve
 	case len(t.spoilt) > 0:
 		err = fmt.Errorf("in partition %s of %d, an attempt whose input was cut off ran beside the full one, "+
 			"and may have left part of a key (run that task again)", some(t.spoilt), t.Partitions)
+	case t.absent.Err() != nil:
+		err = t.absent.Err()
 	case demands.Rows != nil && t.Rows != *demands.Rows:
 		err = fmt.Errorf("it has %s rows, and --expect-rows is %s", humanize.Comma(t.Rows), humanize.Comma(*demands.Rows))
 	default:

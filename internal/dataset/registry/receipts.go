@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"shardload/internal/dataset"
+	"shardload/internal/row"
 )
 
 // Receipt says that an attempt wrote one partition to the end of its input.
@@ -22,8 +23,9 @@ type Receipt struct {
 	Partitions int `json:"partitions"`
 
 	dataset.Size
-	Stored   int64     `json:"stored"` // keys on the servers: buckets, if packed
-	Expiring Lifetimes `json:"expiring,omitempty"`
+	Stored   int64      `json:"stored"` // keys on the servers: buckets, if packed
+	Expiring Lifetimes  `json:"expiring,omitempty"`
+	Absent   row.Absent `json:"absent,omitzero"`
 
 	Entered int64 `json:"entered"` // the revision at which the attempt began
 	Began   int64 `json:"began"`   // and the server's time
@@ -118,6 +120,7 @@ type Tally struct {
 
 	receipts []Receipt
 	stored   int64
+	absent   row.Absent
 	spoilt   []int // partitions in which a shorter attempt may have left part of a key
 }
 
@@ -166,6 +169,11 @@ func addUp(receipts map[string]Receipt, spoilt map[string]bool, partitions int) 
 			t.spoilt = append(t.spoilt, i)
 		}
 		t.receipts = append(t.receipts, receipt)
+		if t.Rows == 0 {
+			t.absent = receipt.Absent
+		} else if receipt.Rows > 0 {
+			t.absent = t.absent.And(receipt.Absent)
+		}
 		t.Rows += receipt.Rows
 		t.Keys += receipt.Keys
 		t.Entries += receipt.Entries
