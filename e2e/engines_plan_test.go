@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"shardload/internal/redistest"
@@ -13,9 +15,12 @@ import (
 func TestEnginesRunWhatPlanPrints(t *testing.T) {
 	t.Parallel()
 	target, input, tools := startEngineTarget(t), filepath.Join(t.TempDir(), "it's [an] input"), redistest.ToolsDir()
-	saveAs(t, filepath.Join(input, "a.csv"), "id;full name;city\n1;Ada;London\n2;\"Alan; M.\";Wilmslow\n")
-	saveAs(t, filepath.Join(input, "b.csv"), "id;full name;city\n3;Grace;New York\n")
-	flags := []string{"--type", "hash", "--key", "id", "--prefix", awkwardText, input}
+	// The list shows the order of files, which is neither that of their sizes nor of their URLs.
+	for i, name := range []string{"b/x.csv", "a!.csv", "a b.csv", "b+.csv", "a.csv", "../extra.csv"} {
+		rows := fmt.Sprintf("1;%s\n2;\"Alan;\n\nM.\"\r\n3;cr\rinside \xff\n", name+strings.Repeat("!", i))
+		saveAs(t, filepath.Join(input, name), "id;full name\n"+rows)
+	}
+	flags := []string{"--type", "list", "--key", "id", "--value", "full name", "--prefix", awkwardText, input, filepath.Join(input, "../extra.csv")}
 	env := []string{
 		"SHARDLOAD_BIN=" + binDir, "STREAMING_PORT=" + startHadoop(t).port,
 		"PATH=" + repoPath(t, "e2e/testdata/engines") + ":" + tools + "/spark/bin:" + os.Getenv("PATH"),

@@ -104,7 +104,7 @@ func (j Job) Commands() ([]Command, error) {
 	case d.Format == row.Parquet:
 		const why = "Parquet cannot pass through a pipe"
 		shell.Unavailable, hadoop.Unavailable = why, why
-		spark.Text = j.spark("spark.read.parquet("+pythonList(j.engineInputs())+")", flags.Without("format"))
+		spark.Text = j.spark("parquet(spark, "+pythonList(j.engineInputs())+")", flags.Without("format"))
 	case d.FolderColumns:
 		const why = "lines of text lack the columns in the names of their folders"
 		shell.Unavailable, hadoop.Unavailable, spark.Unavailable = why, why, why
@@ -115,7 +115,11 @@ func (j Job) Commands() ([]Command, error) {
 			hadoop.Text += shellWords("--input", input)
 		}
 		hadoop.Text += lines.With("partitions", strconv.Itoa(j.Reducers)).String()
-		spark.Text = j.spark("spark.sparkContext.textFile("+python(strings.Join(j.engineInputs(), ","))+", use_unicode=False)", lines)
+		arguments := pythonList(j.engineInputs())
+		if d.Format == row.CSV || d.Format == row.SparkCSV {
+			arguments += ", whole_files=True"
+		}
+		spark.Text = j.spark("lines(spark, "+arguments+")", lines)
 	}
 	return []Command{load, shell, hadoop, spark}, nil
 }
@@ -166,7 +170,8 @@ func (j Job) shell(flags Flags) (text, unavailable string) {
 		loader + " publish" + flags.Without("dataset-version", "retire-previous").String() + version, ""
 }
 
-func (j Job) spark(data string, flags Flags) string {
+// spark takes its rows from a call of scripts/shardload_files.py.
+func (j Job) spark(call string, flags Flags) string {
 	arguments := "partitions=" + strconv.Itoa(j.Reducers)
 	for _, flag := range flags {
 		name, given := strings.ReplaceAll(flag.Name, "-", "_"), python(flag.Value)
@@ -179,13 +184,13 @@ func (j Job) spark(data string, flags Flags) string {
 		arguments += ", " + name + "=" + given
 	}
 	return fmt.Sprintf(`cat > shardload_job.py <<'END'
-import shardload
+import shardload, shardload_files
 from pyspark.sql import SparkSession
 spark = SparkSession.builder.getOrCreate()
-data = %s
+data = shardload_files.%s
 print(shardload.load(data, %s))
 END
-PYTHONPATH=%s spark-submit shardload_job.py`, data, arguments, quote(j.Scripts))
+PYTHONPATH=%s spark-submit shardload_job.py`, call, arguments, quote(j.Scripts))
 }
 
 var globSign = regexp.MustCompile(`[*?\[\]{}\\]`)
