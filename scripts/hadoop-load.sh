@@ -21,25 +21,20 @@ TEXT
 
 refuse() { echo "hadoop-load: $1" >&2 && exit 2; }
 
-# variable FLAG names the environment variable that stands for a flag.
-variable() { echo "SHARDLOAD_$1" | tr a-z- A-Z_; }
-
 inputs=() properties=() flags=() output=(-output unused -outputformat org.apache.hadoop.mapred.lib.NullOutputFormat)
 while (($#)); do
 	case $1 in
 	-h | --help) usage && exit ;;
-	--allow-shrink | --retire-previous) export "$(variable "${1#--}")=true" && shift && continue ;;
-	--input=* | --output=* | --redis=* | --keep=* | --grace=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
+	--input=* | --output=* | --redis=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
 	-D?*) set -- -D "${1#-D}" "${@:2}" && continue ;;
-	--input | --output | --redis | --keep | --grace | -D) (($# > 1)) || refuse "$1 needs a value" ;;
+	--input | --output | --redis | -D) (($# > 1)) || refuse "$1 needs a value" ;;
 	*) flags+=("$1") && shift && continue ;;
 	esac
 	case $1 in
 	--input) inputs+=(-input "$2") ;;
 	--output) output=(-output "$2") ;;
 	-D) properties+=(-D "$2") ;;
-	# As variables, since --redis may hold a password, and only some commands know the others.
-	*) export "$(variable "${1#--}")=$2" ;;
+	--redis) export SHARDLOAD_REDIS=$2 ;; # it may hold a password, so it stays off command lines
 	esac
 	shift 2
 done
@@ -54,7 +49,7 @@ setting() {
 		"--$1="*) printf %s "${flags[i]#*=}" && return ;;
 		esac
 	done
-	variable=$(variable "$1")
+	variable=$(echo "SHARDLOAD_$1" | tr a-z- A-Z_)
 	if [ -n "${!variable-}" ] || [ "$1" = config ]; then printf %s "${!variable-}" && return; fi
 	config=$(setting config)
 	[ ! -r "$config" ] ||

@@ -36,8 +36,6 @@ __all__ = ["LoadError", "load"]
 
 _BYTES = "ISO-8859-1"
 _FILE_FLAGS = ("config", "shards", "password-file", "tls-ca", "tls-cert", "tls-key")
-# These go as variables: the first may hold a password, and only some commands know the others.
-_ENVIRONMENT_FLAGS = {"redis", "keep", "grace", "allow-shrink", "retire-previous"}
 _MAX_DEFAULT_PARTITIONS = 32
 
 # A pipe reports only an exit status, so a failed task ends its output with "!" and its last words.
@@ -105,8 +103,8 @@ class _Job:
         self.spark, self.bin_dir = spark, bin_dir or os.environ.get("SHARDLOAD_BIN")
         self.flags = {name.strip("_").replace("_", "-"): given for name, given in flags.items() if given is not None}
         self.environment = {name: text for name, text in os.environ.items() if re.fullmatch(r"SHARDLOAD_\w+", name)}
-        for flag in _ENVIRONMENT_FLAGS & self.flags.keys():
-            self.environment[_variable(flag)] = _flag_text(self.flags.pop(flag))
+        if "redis" in self.flags:  # it may hold a password, so it stays off command lines
+            self.environment[_variable("redis")] = _flag_text(self.flags.pop("redis"))
         self.config: dict[str, Any] = {}
         if path := self.get("config"):
             import tomllib  # Python 3.11

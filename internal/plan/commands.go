@@ -162,12 +162,12 @@ func (j Job) shell(flags Flags) (text, unavailable string) {
 	}
 	text = quote(filepath.Join(j.Scripts, "shell-load.sh")) + " " + strconv.Itoa(j.Reducers) + list + " --"
 	if !j.NewVersion {
-		return text + flags.Without("keep", "retire-previous").String(), ""
+		return text + flags.String(), ""
 	}
 	version, loader := ` --dataset-version "$V"`, quote(j.Loader)
 	return "V=$(" + loader + " begin" + flags.String() + ") &&\n" +
-		text + flags.Without("dataset-version", "keep", "retire-previous").String() + version + " &&\n" +
-		loader + " publish" + flags.Without("dataset-version", "retire-previous").String() + version, ""
+		text + flags.Without("dataset-version").String() + version + " &&\n" +
+		loader + " publish" + flags.Without("dataset-version").String() + version, ""
 }
 
 // spark takes its rows from a call of scripts/shardload_files.py.
