@@ -5,14 +5,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
-
 	"shardload/internal/dataset"
 	"shardload/internal/dataset/registry"
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/job"
 	"shardload/internal/keyspace"
+	"shardload/internal/plan"
 	"shardload/internal/report"
 	"shardload/internal/route"
 )
@@ -70,13 +69,8 @@ func (n night) prepare(ctx context.Context, shape keyspace.Shape, rows *int64) e
 	if err != nil {
 		return err
 	}
-	var previous int64
-	for _, v := range s.Unwanted(0) {
-		if v.State == dataset.Published {
-			previous += v.Bytes
-		}
-	}
-	if err := n.checkPeak(ctx, estimate(s.Current, shape, n.flags.Dataset.ExpectKeys, rows), previous, n.flags.Replace.RetirePrevious); err != nil {
+	versions := plan.VersionsOf(s, int(n.flags.Replace.Keep), n.flags.Replace.RetirePrevious)
+	if err := n.checkPeak(ctx, estimate(s.Current, shape, n.flags.Dataset.ExpectKeys, rows), versions); err != nil {
 		return err
 	}
 	if n.flags.Replace.RetirePrevious {
@@ -99,7 +93,7 @@ func estimate(current *dataset.Version, shape keyspace.Shape, keys int64, rows *
 }
 
 // checkPeak compares each master's free memory with its share of one more copy.
-func (n night) checkPeak(ctx context.Context, copyBytes float64, previous int64, retirePrevious bool) error {
+func (n night) checkPeak(ctx context.Context, copyBytes float64, versions plan.Versions) error {
 	shards, warned := n.servers.Layout().Shards, false
 	for i := 0; copyBytes > 0 && i < len(shards); i++ {
 		text, err := n.servers.Client(shards[i].Master).Info(ctx, "memory").Result()
@@ -113,22 +107,13 @@ func (n night) checkPeak(ctx context.Context, copyBytes float64, previous int64,
 		if n.servers.Kind() == fleet.Cluster {
 			share = float64(shards[i].Slots) / route.Slots
 		}
-		need, freed := int64(copyBytes*share), int64(float64(previous)*share)
-		if retirePrevious {
-			room += freed
-		}
-		switch {
+		switch problem, note := versions.Fit(shards[i].Master, int64(copyBytes*share), room, share); {
 		case info.Evicts() && n.flags.Care.AllowEviction:
-		case need > room:
-			fix := "raise maxmemory, or add shards"
-			if !retirePrevious && need <= room+freed {
-				fix = "--retire-previous makes room, by giving up the way back until the new version is published"
-			}
-			return fmt.Errorf("%s has %s free, and the new version needs about %s there, beside the versions that it holds (%s)",
-				shards[i].Master, humanize.IBytes(uint64(max(room, 0))), humanize.IBytes(uint64(need)), fix)
-		case previous == 0 && !retirePrevious && 2*need > room && !warned:
+		case problem != "":
+			return fmt.Errorf("the new version would not fit beside the others: %s", problem)
+		case note != "" && !warned:
 			warned = true
-			n.console.Notef("%s has room for this version, but not for the three copies at which later loads peak: they will need --retire-previous", shards[i].Master)
+			n.console.Notef("%s", note)
 		}
 	}
 	return nil

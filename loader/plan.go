@@ -12,7 +12,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"shardload/internal/dataset"
+	"shardload/internal/dataset/registry"
 	"shardload/internal/fault"
 	"shardload/internal/fleet"
 	"shardload/internal/job"
@@ -144,29 +144,17 @@ func (c *planCommand) lookAtDataset(ctx context.Context, flags *job.Flags, targe
 	if target.Space, err = keyspace.New(d.Name, cmp.Or(d.Version, "1"), shape); err != nil || flags.Incremental() {
 		return v, err
 	}
-	if v = (plan.Versions{Copies: 2 + int(flags.Replace.Keep), RetirePrevious: flags.Replace.RetirePrevious}); flags.Replace.RetirePrevious {
-		v.Copies = 2
-	}
-	if target.Fleet == nil {
-		return v, nil
-	}
-	registry, err := flags.Registry(ctx, target.Fleet, console)
-	if err != nil {
-		return v, err
-	}
-	s, err := registry.Read(ctx)
-	if err != nil {
-		return v, err
-	}
-	for _, version := range s.Versions() {
-		if version.State != dataset.Published {
-			continue
+	var s *registry.Snapshot
+	if target.Fleet != nil {
+		r, err := flags.Registry(ctx, target.Fleet, console)
+		if err == nil {
+			s, err = r.Read(ctx)
 		}
-		if v.Held += version.Bytes; version != s.Current {
-			v.Previous += version.Bytes
+		if err != nil {
+			return v, err
 		}
 	}
-	return v, nil
+	return plan.VersionsOf(s, int(flags.Replace.Keep), flags.Replace.RetirePrevious), nil
 }
 
 // printableFlags are the job's flags from the environment and the command line, as they were typed, but for a password.

@@ -16,13 +16,6 @@ const (
 	largeKey    = 10_000 // entries
 )
 
-// Versions is how a dataset's versions share the servers. The zero value is a load in place.
-type Versions struct {
-	Copies         int   // at the peak: the new one, the current one, and those kept for rollback
-	Held, Previous int64 // bytes in all published versions, and in those that are not current
-	RetirePrevious bool
-}
-
 // Judge sets Fits, and says what stands in the way, now or on a later night.
 func (p *Plan) Judge(v Versions, allowEviction bool) {
 	for i := range p.Shards {
@@ -45,23 +38,11 @@ func (p *Plan) Judge(v Versions, allowEviction bool) {
 }
 
 func (p *Plan) judgeShard(s *Shard, v Versions) {
-	share := float64(s.Need) / float64(max(p.Memory, 1))
-	held, previous := int64(float64(v.Held)*share), int64(float64(v.Previous)*share)
-	room := *s.Free + s.Replaced
-	if v.RetirePrevious {
-		room += previous
-	}
-	const fix = "raise maxmemory, or add shards"
-	switch forVersions := *s.Free + held; {
-	case s.Need > room && s.Need <= *s.Free+previous:
-		p.Problems = append(p.Problems, fmt.Sprintf("%s needs %s and has %s free (--retire-previous makes room)", s.Master, size(s.Need), size(room)))
-	case s.Need > room:
-		p.Problems = append(p.Problems, fmt.Sprintf("%s needs %s and has %s free (%s)", s.Master, size(s.Need), size(room), fix))
-	case s.Peak > forVersions && 2*s.Need <= forVersions:
-		p.Notef("%s has room for this version, but not for the %d copies (%s) at which later loads peak: they will need --retire-previous",
-			s.Master, v.Copies, size(s.Peak))
-	case s.Peak > forVersions:
-		p.Notef("%s has room for this version, but not for the next one beside it (%s)", s.Master, fix)
+	problem, note := v.Fit(s.Master, s.Need, *s.Free+s.Replaced, float64(s.Need)/float64(max(p.Memory, 1)))
+	if problem != "" {
+		p.Problems = append(p.Problems, problem)
+	} else if note != "" {
+		p.Notef("%s", note)
 	}
 }
 
