@@ -29,6 +29,7 @@ const (
 	failedMark  = "failed"
 
 	headerFormat  = "%d/%d %d %d %d %d %s %s"
+	longestSeen   = 120 // so that a header stays one write to a pipe
 	headerWords   = 7
 	trailerFormat = "%d %d %x"
 	noText        = "-"
@@ -86,6 +87,9 @@ func (h header) String() string {
 	text := fmt.Sprintf(headerFormat, h.partition, h.partitions, h.Count, h.totals.Rows, h.totals.Rejected, h.totals.Empty,
 		cmp.Or(url.QueryEscape(h.Rank), noText), h.flags)
 	if absent := h.totals.Absent; absent.Names != nil {
+		if len(absent.Seen) > longestSeen {
+			absent.Seen = absent.Seen[:longestSeen] + "..."
+		}
 		text += " " + url.Values{"absent": absent.Names, "seen": {absent.Seen}}.Encode()
 	}
 	return text
