@@ -237,6 +237,35 @@ func TestCompatPromotePicksTheMostAdvanced(t *testing.T) {
 	}
 }
 
+// After a restart the dump gives a replica an offset, and the AOF gives none.
+func TestCompatPromotePrefersAnAOFToAnOldDump(t *testing.T) {
+	t.Parallel()
+	m := startMovable(t, 0)
+	dumped, logged := m.master.StartReplica(keepsDumps), m.master.StartReplica("appendonly yes", "appendfsync always")
+	saveAs(t, m.file, m.text(m.master, dumped, logged))
+	m.master.Do("SET", "early", "1")
+	m.master.AwaitReplica(dumped)
+	dumped.Do("SAVE")
+	m.master.Do("SET", "late", "1")
+	m.master.AwaitReplica(logged)
+	redistest.Eventually(t, func() error {
+		if logged.Info("aof_rewrite_in_progress")+logged.Info("aof_rewrite_scheduled") != "00" {
+			return fmt.Errorf("the AOF is not yet written")
+		}
+		return nil
+	})
+	m.master.Kill()
+	dumped.Restart()
+	logged.Restart()
+	if dumped.Do("GET", "early") != "1" || dumped.Do("GET", "late") != nil {
+		t.Fatal("the replica did not start from its dump")
+	}
+	m.run(0, "promote")
+	if m.wantRoles(logged, dumped); dumped.Do("GET", "late") != "1" {
+		t.Errorf("the last write is lost")
+	}
+}
+
 func TestPromoteRefusesWhileTheMasterMayLive(t *testing.T) {
 	t.Parallel()
 	m := startMovable(t, 1)

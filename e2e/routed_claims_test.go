@@ -103,3 +103,21 @@ func TestClaimsSpareTwinsAndReruns(t *testing.T) {
 	slow.feed(strings.Join(rows[1:], "")).end().wantStatus(t, 0)
 	wantSets(t, want, redistest.Snapshot(t, server))
 }
+
+func TestNotifySaysThatClaimsWereNotAllowed(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "user job on >pw ~user:* &done +@all")
+	done := server.Client.Subscribe(t.Context(), "done")
+	defer done.Close()
+	if _, err := done.Receive(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	r := run(t, "user:1\ta\n", "reducer", "--redis", "redis://job:pw@"+server.Addr, "--type", "set", "--part", "0/2", "--notify", "done").wantStatus(t, 0)
+	message, err := done.ReceiveMessage(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, receipt := range []string{r.stdout, message.Payload} {
+		wantSaid(t, receipt, "(Pub/Sub or keys under shardload: are not allowed)")
+	}
+}
