@@ -107,7 +107,7 @@ func TestCompatServeReadsPastAnOldDumpUntilAFailover(t *testing.T) {
 // Masters without replicas have no replication history.
 func TestCompatServeTakesBackAMasterThatKeptTheVersion(t *testing.T) {
 	t.Parallel()
-	masters := []*redistest.Server{redistest.Start(t, keepsDumps), redistest.Start(t, keepsDumps), redistest.Start(t, "appendonly yes")}
+	masters := []*redistest.Server{redistest.Start(t, keepsDumps), redistest.Start(t, keepsDumps), redistest.Start(t, "appendonly yes", "appendfsync always")}
 	d := datasetOn(t, "--shards", shardsFileOf(t, `scheme = "mod"`, redistest.Addrs(masters)...))
 	d.publishSteady("a")
 	client := clientOf(t, redis.Options{Addr: d.serve("--read-timeout", "1m").addr, ReadTimeout: -1})

@@ -46,6 +46,8 @@ func (g *lineage) trace(all []probe, proven map[string]bool, look func(probe) bo
 		judged := g.last[p.link.addr] == sighting{p.RunID, true} // and what it has gained since may be part of a load
 		if first && p.Keys() > 0 || g.descends(p, leads, proven[p.RunID]) || leads && !first && !judged && look(p) {
 			g.from[p.ReplID] = p.Offset
+		} else if !p.link.alive() { // a look that was cut short is no verdict
+			all[i].err = p.link.fail(nil)
 		}
 	}
 	for i, p := range all {
