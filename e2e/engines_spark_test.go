@@ -127,12 +127,28 @@ func TestEnginesSpark(t *testing.T) {
 	for _, shape := range jobShapes(3) {
 		t.Run("scala-"+shape.String(), func(t *testing.T) { s.testRows(t, shape, scalaLines) })
 	}
+	t.Run("files", s.testFiles)
 	t.Run("values", s.testValues)
 	t.Run("records", s.testRecords)
 	t.Run("failures", s.testFailures)
 	t.Run("unshuffled", s.testUnshuffled)
 	t.Run("secrets", s.testSecrets)
 	t.Run("dataset", s.testDataset)
+}
+
+// testFiles loads lists, which show any change in the order of files or rows.
+func (s spark) testFiles(t *testing.T) {
+	input, tables := engineInput(t, "list", true), t.TempDir()
+	s.do(t, `
+import shardload_files
+result = shardload.load(shardload_files.lines(spark, input), redis=redis, type="list")`, names{"input": input})
+	s.target.wantAsLoader(t, "--type", "list", input)
+	s.do(t, `
+import shardload_files
+rows = spark.range(0, 300, 1, 3).where("id % 100 <= id / 3").selectExpr("id % 7 AS k", "id AS v")
+rows.write.mode("overwrite").parquet(tables)
+result = shardload.load(shardload_files.parquet(spark, tables), redis=redis, type="list")`, names{"tables": tables})
+	s.target.wantAsLoader(t, "--type", "list", tables)
 }
 
 // In local mode tasks share the driver's folder. Here an executor is a process that has only what was shipped.

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -21,7 +22,7 @@ func awaitValue(t *testing.T, client *redis.Client, key, earlier, want string) {
 	redistest.Eventually(t, func() error {
 		got, err := client.Get(t.Context(), key).Result()
 		switch {
-		case err == redis.Nil || err == nil && got != earlier && got != want:
+		case errors.Is(err, redis.Nil) || err == nil && got != earlier && got != want:
 			t.Fatalf("%s is %q, %v; want %s", key, got, err, want)
 		case got != want:
 			return fmt.Errorf("%s is %q, %v", key, got, err)
@@ -50,7 +51,7 @@ func TestCompatServeRefusesAnOldDumpUntilAPublish(t *testing.T) {
 			master.Restart()
 			redistest.Eventually(t, func() error {
 				got, err := client.Get(t.Context(), key).Result()
-				if err == redis.Nil || err == nil && got != "b" {
+				if errors.Is(err, redis.Nil) || err == nil && got != "b" {
 					t.Fatalf("after the restart, got %q, %v", got, err)
 				}
 				if !strings.Contains(fmt.Sprint(err), master.Addr+" lacks") || !strings.Contains(err.Error(), replica.Addr+" lacks") {
@@ -144,7 +145,7 @@ func TestCompatServeWithTheLeastACL(t *testing.T) {
 			})
 			d.publishSteady("b", "--layout", "packed", "--keep", "0")
 			awaitValue(t, client, "u1", "a", "b")
-			if got, err := client.Get(t.Context(), "absent").Result(); err != redis.Nil {
+			if got, err := client.Get(t.Context(), "absent").Result(); !errors.Is(err, redis.Nil) {
 				t.Errorf("a missing key gives %q, %v", got, err)
 			}
 			if refused := fmt.Sprint(servers["replica"].Do("ACL", "LOG")); more == "" && refused != "[]" {

@@ -79,8 +79,7 @@ func (c *checker) page(runs runCheck, header *format.PageHeader, codec format.Co
 			codec = format.Uncompressed
 		}
 	}
-	indexed := encoding == format.RLEDictionary || encoding == format.PlainDictionary
-	if t := runs.column.Type(); t.Kind() == parquet.FixedLenByteArray && !indexed && int64(runs.values-padding)*int64(t.Length()) > int64(c.maxPage) {
+	if t := runs.column.Type(); t.Kind() == parquet.FixedLenByteArray && !isIndexes(encoding) && int64(runs.values-padding)*int64(t.Length()) > int64(c.maxPage) {
 		return errRuns
 	}
 	if body.Size() == 0 {

@@ -49,10 +49,15 @@ func hasCounts(encoding format.Encoding) bool {
 	return encoding != format.Plain && encoding != format.ByteStreamSplit
 }
 
+// isIndexes reports whether a data page points into a dictionary.
+func isIndexes(encoding format.Encoding) bool {
+	return encoding == format.RLEDictionary || encoding == format.PlainDictionary //nolint:staticcheck // Spark writes the older name
+}
+
 func (c runCheck) valuesFit(data []byte, encoding format.Encoding) bool {
 	switch {
 	case len(data) == 0:
-	case encoding == format.RLEDictionary, encoding == format.PlainDictionary:
+	case isIndexes(encoding):
 		return c.runsFit(data[1:], int(data[0]))
 	case encoding == format.RLE:
 		return c.column.Type().Kind() == parquet.Boolean && c.runsFit(data[min(4, len(data)):], 1)
