@@ -125,12 +125,12 @@ func (l *lane) greet(ctx context.Context, proxy bool) (g greeting, err error) {
 		return g, err
 	}
 	began := time.Now()
-	replies, err := l.ask(ctx, []string{"INFO"}, []string{"WAIT", "0", "1"}, []string{"CLIENT", "ID"})
+	replies, err := l.ask(ctx, []string{"INFO"}, []string{"CLIENT", "ID"}, []string{"WAIT", "0", "1"}) // nothing behind WAIT: see prod
 	if err != nil {
 		return g, err
 	}
 	g.roundTrip = time.Since(began)
-	g.info, g.hasInfo, g.hasWait, g.clientID = fleet.ParseInfo(replies[0].Text), replies[0].Err == "", replies[1].Err == "", replies[2].Int
+	g.info, g.hasInfo, g.hasWait, g.clientID = fleet.ParseInfo(replies[0].Text), replies[0].Err == "", replies[2].Err == "", replies[1].Int
 	g.online = len(onlineOffsets(g.info))
 	if !g.hasInfo && g.hasWait {
 		// Asking for more replicas than there can be counts those that answer in time.
