@@ -65,7 +65,7 @@ func (f *Fleet) clusterLayout(ctx context.Context, from string, slots resp.Reply
 		return nil, err
 	}
 	if replies[0].Err != "" {
-		return nil, permanentf("%s does not say who owns the slots of its Cluster: %w (allow CLUSTER SLOTS)", from, slots.Err)
+		return nil, Permanentf("%s does not say who owns the slots of its Cluster: %w (allow CLUSTER SLOTS)", from, slots.Err)
 	}
 	return layoutOf(from, parseShards(from, replies[0], f.login.tls))
 }

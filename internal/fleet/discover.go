@@ -54,9 +54,9 @@ func (f *Fleet) discoverAt(ctx context.Context, addr string) (*Layout, error) {
 		return nil, severalServers(addr)
 	case info.Role == "slave":
 		master := announced(addr, info.Fields["master_host"], info.Fields["master_port"])
-		return nil, permanentf("%s is a replica: give its master, %s", addr, master)
+		return nil, Permanentf("%s is a replica: give its master, %s", addr, master)
 	case hello["role"].Text == "replica":
-		return nil, permanentf("%s is a replica: give its master", addr)
+		return nil, Permanentf("%s is a replica: give its master", addr)
 	}
 	for _, replica := range info.Replicas {
 		if host, port, err := net.SplitHostPort(replica.Addr); err == nil && replica.Online {

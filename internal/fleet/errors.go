@@ -20,7 +20,8 @@ type permanentError struct{ error }
 
 func (e permanentError) Unwrap() error { return e.error }
 
-func permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
+// Permanentf formats an error for which Permanent is true.
+func Permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
 
 // Permanent reports whether trying again cannot help: wrong usage, a wrong password, a bad
 // certificate, a server that is not Redis. It also judges what is read from a connection of Dial.
@@ -72,11 +73,11 @@ func handshakeError(ctx context.Context, addr string, err error) error {
 		if _, wrongName := errors.AsType[x509.HostnameError](err); wrongName {
 			hint = "--tls-server-name gives the name to expect"
 		}
-		return permanentf("%s has a TLS certificate that cannot be trusted: %w (%s)", addr, failure.Err, hint)
+		return Permanentf("%s has a TLS certificate that cannot be trusted: %w (%s)", addr, failure.Err, hint)
 	}
 	const hint = "if it does not use TLS, write redis:// and leave out the --tls flags"
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return permanentf("%s does not answer in TLS (%s)", addr, hint)
+		return Permanentf("%s does not answer in TLS (%s)", addr, hint)
 	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return fmt.Errorf("%s did not answer the TLS handshake in time (%s)", addr, hint)
@@ -84,7 +85,7 @@ func handshakeError(ctx context.Context, addr string, err error) error {
 	if _, network := errors.AsType[net.Error](err); network || ctx.Err() != nil || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return streamError(ctx, addr, true, err)
 	}
-	return permanentf("the TLS handshake with %s failed: %w", addr, err)
+	return Permanentf("the TLS handshake with %s failed: %w", addr, err)
 }
 
 // streamError explains a failure to write or read.
@@ -140,7 +141,7 @@ func (l login) authRefusal(refused resp.Error) error {
 	// A server without AUTH quotes the arguments back.
 	text, _, _ := strings.Cut(string(refused), ", with args")
 	if l.user != "" {
-		return permanentf("refused the password of user %s: %w", fault.Quote(l.user), resp.Error(text))
+		return Permanentf("refused the password of user %s: %w", fault.Quote(l.user), resp.Error(text))
 	}
-	return permanentf("refused the password: %w", resp.Error(text))
+	return Permanentf("refused the password: %w", resp.Error(text))
 }

@@ -95,7 +95,7 @@ func (f *Fleet) askSentinel(ctx context.Context, addr string, l login) (*sentine
 	case strings.Contains(string(refused), "unknown command"):
 		return nil, fault.Usagef("%s is not a Sentinel: with --sentinel, --redis lists the sentinels", addr)
 	case refused != "":
-		return nil, permanentf("the Sentinel at %s does not name the master: %w", addr, refused)
+		return nil, Permanentf("the Sentinel at %s does not name the master: %w", addr, refused)
 	}
 	master := fields(replies[0])
 	if strings.Contains(master["flags"].Text, "failover_in_progress") {

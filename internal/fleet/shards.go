@@ -160,7 +160,7 @@ func (f *Fleet) refreshShards() (*Layout, error) {
 		return nil, errors.New(err.Error())
 	}
 	if !file.Scheme.Equal(f.scheme) {
-		return nil, permanentf("%s now sends keys to other shards than when it was first read: "+
+		return nil, Permanentf("%s now sends keys to other shards than when it was first read: "+
 			"only addresses may change during a run", f.options.ShardsFile)
 	}
 	return f.adopt(file), nil

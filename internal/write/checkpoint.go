@@ -153,7 +153,7 @@ func (l *lane) confirm(f frame, acknowledged int, info fleet.Info) error {
 func (l *lane) awaitReplicas(since time.Time, complaint string) error {
 	waited := time.Since(since)
 	if l.m.hasInfo && waited > max(l.w.opts.RetryFor, l.w.silence()) {
-		return finalf("the replicas of %s %s for %v (--retry-for waits longer)", l.m.addr, complaint, waited.Round(time.Second))
+		return fleet.Permanentf("the replicas of %s %s for %v (--retry-for waits longer)", l.m.addr, complaint, waited.Round(time.Second))
 	}
 	if !l.m.hasInfo && waited > l.w.silence() {
 		return replicaGone(l.m.addr) // a new connection counts them again

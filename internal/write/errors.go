@@ -14,17 +14,8 @@ import (
 	"shardload/internal/resp"
 )
 
-// finalError is trouble that trying again cannot mend.
-type finalError struct{ error }
-
-func (e finalError) Unwrap() error { return e.error }
-
-func finalf(format string, args ...any) error { return finalError{fmt.Errorf(format, args...)} }
-
-func isFinal(err error) bool {
-	_, final := errors.AsType[finalError](err)
-	return final || fleet.Permanent(err) || fault.Status(err) == fault.StatusInput
-}
+// isFinal reports trouble that trying again cannot mend.
+func isFinal(err error) bool { return fleet.Permanent(err) || fault.Status(err) == fault.StatusInput }
 
 // replyCode is the first word of the error reply behind err, or "".
 func replyCode(err error) string {
@@ -85,7 +76,7 @@ func (l *lane) refusal(key []byte, reply resp.Error) error {
 		err = fmt.Errorf("%s refused key %s: %w", l.m.addr, fault.Quote(key), reply)
 	}
 	if !passes(reply) && reply.Code() != "NOSCRIPT" { // the next request starts with the script's text
-		return finalError{err}
+		return fleet.Permanentf("%w", err)
 	}
 	return err
 }

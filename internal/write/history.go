@@ -38,16 +38,16 @@ func (h *history) resume(addr string, info fleet.Info) error {
 	case addr == h.addr && !same:
 		return restarted(addr)
 	case same:
-		return finalf("%s has been a replica meanwhile, and may lack writes that it had confirmed (run the load again)", addr)
+		return fleet.Permanentf("%s has been a replica meanwhile, and may lack writes that it had confirmed (run the load again)", addr)
 	default:
-		return finalf("%s took over from %s, but may lack writes that were confirmed there (run the load again)", addr, h.addr)
+		return fleet.Permanentf("%s took over from %s, but may lack writes that were confirmed there (run the load again)", addr, h.addr)
 	}
 	h.addr, h.runID, h.replID = addr, info.RunID, info.ReplID
 	return nil
 }
 
 func restarted(addr string) error {
-	return finalf("%s restarted, and writes that it had confirmed may be gone (run the load again)", addr)
+	return fleet.Permanentf("%s restarted, and writes that it had confirmed may be gone (run the load again)", addr)
 }
 
 // bequeath passes the history of each master that has left the layout to the one that took its

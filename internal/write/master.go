@@ -186,7 +186,7 @@ func (l *lane) examine(g greeting, sameProcess bool) error {
 		}
 	}
 	if least := l.w.opts.MinReplicas; least != nil && *least > 0 && !g.hasWait {
-		return finalf("%s does not allow WAIT, so no replica can confirm a write as --min-replicas asks", m.addr)
+		return fleet.Permanentf("%s does not allow WAIT, so no replica can confirm a write as --min-replicas asks", m.addr)
 	}
 	m.settings, m.hasInfo, m.hasWait = g.settings, g.hasInfo, g.hasWait
 	m.met, m.awaited, m.replicas, m.expected = true, false, 0, g.online

@@ -39,10 +39,10 @@ func (l *lane) fitsMemory(need int64) (bool, error) {
 		return true, nil
 	}
 	if info.MaxMemory == 0 {
-		return false, finalf("%s uses %s of its machine's %s, and stopping now keeps it alive (add shards or memory, or load less)",
+		return false, fleet.Permanentf("%s uses %s of its machine's %s, and stopping now keeps it alive (add shards or memory, or load less)",
 			l.m.addr, size(info.UsedMemory), size(info.SystemMemory))
 	}
-	return false, finalf("%s uses %s of its maxmemory of %s, and under %s more would evict other keys "+
+	return false, fleet.Permanentf("%s uses %s of its maxmemory of %s, and under %s more would evict other keys "+
 		"(raise maxmemory, add shards, or give --allow-eviction)", l.m.addr, size(info.UsedMemory), size(info.MaxMemory), info.Policy)
 }
 
@@ -68,7 +68,7 @@ func (l *lane) checkEvictions(info fleet.Info) error {
 	if evicted == 0 || l.w.opts.AllowEviction {
 		return nil
 	}
-	return finalf("%s evicted %d keys during the load, so data is missing (raise maxmemory, add shards, or give --allow-eviction)",
+	return fleet.Permanentf("%s evicted %d keys during the load, so data is missing (raise maxmemory, add shards, or give --allow-eviction)",
 		l.m.addr, evicted)
 }
 

@@ -47,7 +47,7 @@ func (l *lane) probe(firstKey []byte) {
 		}
 	}
 	if w.opts.NeedsScript() && !server.Script {
-		l.fail(finalf("%s does not allow EVAL, which --mode %s needs for this type and these flags", m.addr, w.opts.Mode))
+		l.fail(fleet.Permanentf("%s does not allow EVAL, which --mode %s needs for this type and these flags", m.addr, w.opts.Mode))
 		return
 	}
 	server.Staging = server.Staging && server.Multi

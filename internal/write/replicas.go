@@ -30,13 +30,13 @@ func (l *lane) checkReplicas(online int) error {
 	if least := w.opts.MinReplicas; least != nil && online < *least {
 		err := fmt.Errorf("%s has %d replicas online, and --min-replicas is %d", m.addr, online, *least)
 		if !m.met {
-			return finalError{err}
+			return fleet.Permanentf("%w", err)
 		}
 		return err
 	}
 	shard, _ := w.shardOf(m.addr)
 	if !m.met && online == 0 && w.opts.MinReplicas == nil && w.fleet.Kind() == fleet.Sharded && len(shard.Replicas) > 0 {
-		return finalf("shard %s lists replicas, but none is online at %s, so readers would not get this load "+
+		return fleet.Permanentf("shard %s lists replicas, but none is online at %s, so readers would not get this load "+
 			"(start them, or give --min-replicas 0)", shard.Name, m.addr)
 	}
 	if online < m.expected {

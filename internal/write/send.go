@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"shardload/internal/encode"
+	"shardload/internal/fleet"
 	"shardload/internal/route"
 )
 
@@ -72,7 +73,7 @@ func (o *output) Send(request *encode.Request) error {
 		o.w.mu.Unlock()
 		err := permit()
 		if o.w.mu.Lock(); err != nil {
-			return finalError{err}
+			return fleet.Permanentf("%w", err)
 		}
 	}
 	o.sent += int64(len(request.Wire))
