@@ -12,6 +12,3 @@ func (i Info) Upstream() string {
 
 // LinkUp reports whether the server is a replica that gets its master's stream.
 func (i Info) LinkUp() bool { return i.Fields["master_link_status"] == "up" }
-
-// ReplicaBufferLimit is the lower of the limits for replicas in a client-output-buffer-limit setting, or 0.
-func ReplicaBufferLimit(setting string) int64 { return replicaBufferLimit(setting) }

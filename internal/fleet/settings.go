@@ -39,7 +39,7 @@ func (f *Fleet) Settings(ctx context.Context, conn *resp.Conn) (Settings, error)
 		s.MaxBulk = number(text)
 	}
 	if text, ok := config["client-output-buffer-limit"]; ok {
-		s.ReplicaBufferLimit = replicaBufferLimit(text)
+		s.ReplicaBufferLimit = ReplicaBufferLimit(text)
 	}
 	if _, ok := config["set-max-intset-entries"]; ok {
 		s.Limits.SetEntries, s.Limits.SetValue = 0, 0 // unless the server is new enough to list them too
@@ -96,8 +96,8 @@ func (f *Fleet) readConfig(ctx context.Context, conn *resp.Conn) (map[string]str
 	return config, nil
 }
 
-// replicaBufferLimit reads "normal 0 0 0 slave 268435456 67108864 60 pubsub ...": class, hard, soft, seconds.
-func replicaBufferLimit(text string) int64 {
+// ReplicaBufferLimit reads "normal 0 0 0 slave 268435456 67108864 60 pubsub ...": class, hard, soft, seconds.
+func ReplicaBufferLimit(text string) int64 {
 	for class := range slices.Chunk(strings.Fields(text), 4) {
 		if len(class) == 4 && (class[0] == "slave" || class[0] == "replica") {
 			hard, soft := number(class[1]), number(class[2])

@@ -104,12 +104,7 @@ func (w *Writer) backOff(r *retries) error {
 	}
 	pause := min(time.Millisecond<<min(r.tries, 9)-time.Millisecond, patience-waited)
 	r.tries++
-	select {
-	case <-w.ctx.Done():
-		return context.Cause(w.ctx)
-	case <-time.After(pause):
-		return nil
-	}
+	return fleet.Sleep(w.ctx, pause)
 }
 
 // relearn adopts the fleet's present layout, and reports whether any master has left it.

@@ -15,7 +15,6 @@ package write
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"sync"
 	"time"
 
@@ -41,7 +40,7 @@ type Options struct {
 	// Tasks is how many writers to reckon with where a server cannot count them.
 	Tasks         int
 	AllowEviction bool
-	// OnUnchecked, if set, is told once of each check that a server does not allow.
+	// OnUnchecked, if set, is told of each check that a server does not allow, maybe many times.
 	// It must not call the Writer.
 	OnUnchecked func(check string)
 	// OnWaiting, if set, is told once of a fault that has lasted a while and is still being retried.
@@ -52,11 +51,10 @@ type Options struct {
 
 // Totals counts what has been confirmed.
 type Totals struct {
-	Keys      int64
-	Rows      int64
-	Replicas  int   // the fewest that confirmed a write
-	Resent    int64 // values that were sent again
-	Unchecked []string
+	Keys     int64
+	Rows     int64
+	Replicas int   // the fewest that confirmed a write
+	Resent   int64 // values that were sent again
 }
 
 const batchBytes, mostBatchKeys = 64 << 10, 2048
@@ -208,9 +206,7 @@ func (w *Writer) halt() {
 func (w *Writer) Totals() Totals {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	totals := w.totals
-	totals.Unchecked = slices.Clone(totals.Unchecked)
-	return totals
+	return w.totals
 }
 
 // count notes confirmed values. The caller holds w.mu.
@@ -224,10 +220,6 @@ func (w *Writer) count(keys, rows, replicas int) {
 
 // unchecked notes a check that a server does not allow. The caller holds w.mu.
 func (w *Writer) unchecked(check string) {
-	if slices.Contains(w.totals.Unchecked, check) {
-		return
-	}
-	w.totals.Unchecked = append(w.totals.Unchecked, check)
 	if w.opts.OnUnchecked != nil {
 		w.opts.OnUnchecked(check)
 	}
