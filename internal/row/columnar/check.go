@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -25,7 +26,8 @@ type checker struct {
 	file    io.ReaderAt
 	maxPage int
 
-	packed, plain []byte // reused, as is zstd
+	packed, plain []byte // reused, as are the next two
+	values        bytes.Buffer
 	zstd          *zstd.Decoder
 }
 
@@ -99,7 +101,8 @@ func (c *checker) page(runs runCheck, header *format.PageHeader, codec format.Co
 		return errRuns
 	}
 	if hasCounts(encoding) {
-		if data, err := io.ReadAll(page); err != nil || !runs.valuesFit(data, encoding) {
+		c.values.Reset()
+		if _, err := c.values.ReadFrom(page); err != nil || !runs.valuesFit(c.values.Bytes(), encoding) {
 			return errRuns
 		}
 	}
