@@ -26,8 +26,7 @@ type Input struct {
 	Absent  row.Absent   // for Options.OnAbsent to set, so that the whole job can be judged
 	Bytes   atomic.Int64 // read so far
 
-	space       *keyspace.Space // nil without a dataset
-	ended       bool            // Read has reached the end of the sources
+	ended       bool // Read has reached the end of the sources
 	rejectsPath string
 	console     *report.Console
 }
@@ -80,9 +79,6 @@ func (f *Flags) rowInput(console *report.Console) (*Input, error) {
 
 // Read hands each batch of the sources to emit, in input order, and sets Totals.
 func (in *Input) Read(ctx context.Context, sources []row.Source, emit func(*value.Batch) error) error {
-	if in.space != nil && (in.space.Packed() || in.space.Compress != "") {
-		emit = (&packer{space: in.space, emit: emit}).pack
-	}
 	err := in.read(ctx, sources, emit)
 	in.ended = err == nil
 	return err
@@ -90,8 +86,11 @@ func (in *Input) Read(ctx context.Context, sources []row.Source, emit func(*valu
 
 // storeIn makes Read give the keys and values of a version.
 func (in *Input) storeIn(space *keyspace.Space) {
-	if in.space = space; !space.Packed() {
+	if !space.Packed() {
 		in.Options.Prefix = space.KeyPrefix() + space.Prefix
+	}
+	if space.Packed() || space.Compress != "" {
+		in.Options.Reshape = func(into, rows *value.Batch) { pack(space, into, rows) }
 	}
 }
 

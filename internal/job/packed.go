@@ -15,48 +15,38 @@ import (
 	"shardload/internal/value"
 )
 
-// packer turns string rows into a version's stored form: compressed, or entries of buckets, or both.
-type packer struct {
-	space *keyspace.Space
-	emit  func(*value.Batch) error
-
-	out            value.Batch
-	bucket, stored []byte
-}
-
-func (p *packer) pack(rows *value.Batch) error {
-	p.out.Reset()
-	packed := p.space.Packed()
+// pack turns string rows into a version's stored form: compressed, or entries of buckets, or both.
+func pack(space *keyspace.Space, into, rows *value.Batch) {
+	packed := space.Packed()
 	var v value.Value
+	var bucket, stored []byte
 	for i := range rows.Len() {
 		rows.Load(i, &v)
 		key := v.Key
 		if packed {
-			p.bucket = p.space.AppendKey(p.bucket[:0], v.Key)
-			key = p.bucket
+			bucket = space.AppendKey(bucket[:0], v.Key)
+			key = bucket
 		}
 		for range v.Rows {
-			p.out.Start(key, v.TTL, v.Line)
+			into.Start(key, v.TTL, v.Line)
 			if len(v.Body) == 0 { // a key to remove
 				if packed {
-					p.out.Add(v.Key)
+					into.Add(v.Key)
 				}
 				continue
 			}
 			var content []byte
-			if content, v.Body = value.NextElement(v.Body); p.space.Compress != "" {
-				p.stored = p.space.AppendStored(p.stored[:0], content)
-				content = p.stored
+			if content, v.Body = value.NextElement(v.Body); space.Compress != "" {
+				stored = space.AppendStored(stored[:0], content)
+				content = stored
 			}
 			if packed {
-				p.out.AddPair(v.Key, content)
+				into.AddPair(v.Key, content)
 			} else {
-				p.out.Add(content)
+				into.Add(content)
 			}
 		}
 	}
-	p.out.Source = rows.Source
-	return p.emit(&p.out)
 }
 
 // expectedKeys is what the flags say of the number of keys, or -1.

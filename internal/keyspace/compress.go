@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -21,7 +22,7 @@ var (
 	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
 		// Only a bad option fails. Readers in Python want the size that a single segment states.
 		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true),
-			zstd.WithSingleSegment(true), zstd.WithEncoderConcurrency(1))
+			zstd.WithSingleSegment(true), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 8)))
 		return encoder
 	})
 	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {

@@ -56,6 +56,8 @@ type Options struct {
 	OnAbsent func(Absent)
 	// CheckKey, if set, can make a row bad by its stored key. Many goroutines call it.
 	CheckKey func(key []byte) error
+	// Reshape, if set, adds to an empty batch what is to be emitted in place of rows. Many goroutines call it.
+	Reshape func(into, rows *value.Batch)
 	// Remove reads a key alone for a string, and otherwise entries of one element.
 	Remove bool
 	// Numeric makes a row bad unless its string or its fields' values are numbers.

@@ -75,7 +75,7 @@ func Read(ctx context.Context, sources []Source, opts Options, emit func(*value.
 	count := min(runtime.GOMAXPROCS(0), maxWorkers)
 	f := newFeeder(ctx, &opts, count+4)
 	for range count {
-		workers.Go(func() { work(ctx, f.unparsed) })
+		workers.Go(func() { work(ctx, f.unparsed, opts.Reshape) })
 	}
 	go f.run(sources)
 
@@ -120,7 +120,7 @@ func Read(ctx context.Context, sources []Source, opts Options, emit func(*value.
 	return totals, nil
 }
 
-func work(ctx context.Context, chunks <-chan *chunk) {
+func work(ctx context.Context, chunks <-chan *chunk, reshape func(into, rows *value.Batch)) {
 	var w worker
 	for {
 		c, err := receive(ctx, chunks)
@@ -128,6 +128,12 @@ func work(ctx context.Context, chunks <-chan *chunk) {
 			return
 		}
 		c.parse(&w, c)
+		if reshape != nil {
+			c.batch, w.rows = w.rows, c.batch
+			c.batch.Reset()
+			c.batch.Source = w.rows.Source
+			reshape(&c.batch, &w.rows)
+		}
 		if c.large {
 			w = worker{}
 		}

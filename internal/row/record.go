@@ -23,8 +23,9 @@ type worker struct {
 	others    [][]byte // name and content of each JSON member that has no column
 	spellings [][]byte // the names that the JSON members in cells had
 	key       []byte
-	elements  [][]byte // of the record's entries, held back until all of it has proved good
-	scratch   []byte   // backs the elements that are not in the input as they stand
+	rows      value.Batch // as they were before Options.Reshape
+	elements  [][]byte    // of the record's entries, held back until all of it has proved good
+	scratch   []byte      // backs the elements that are not in the input as they stand
 }
 
 // store adds the record in w.cells to the chunk, or says why it is a bad row and adds nothing.
