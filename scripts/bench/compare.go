@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -29,6 +31,17 @@ type servers []*redistest.Server
 func standalone(b *bench) servers { return servers{redistest.Start(b)} }
 
 func oneClusterMaster(b *bench) servers { return redistest.StartCluster(b, 1, 0).Masters }
+
+// shardsFileOf writes a --shards file whose shards are named s0, s1 and so on.
+func shardsFileOf(b *bench, scheme string, on servers) string {
+	text := fmt.Appendf(nil, "scheme = %q\n", scheme)
+	for i, server := range on {
+		text = fmt.Appendf(text, "[[shard]]\nname = 's%d'\nmaster = %q\n", i, server.Addr)
+	}
+	path := filepath.Join(b.TempDir(), "shards.toml")
+	b.Check(os.WriteFile(path, text, 0o600))
+	return path
+}
 
 func (s servers) cpu() (total time.Duration) {
 	for _, server := range s {

@@ -21,6 +21,9 @@ import (
 // Reading and removing data that is already there, and loading beside it.
 func init() {
 	register("data/export", func(b *bench) measurement { return exportCase{filledWith(b, workload.Strings)} })
+	for _, shape := range []workload.Shape{workload.Strings, workload.Hashes, workload.ZSets} {
+		register("data/verify-"+shape.Type, func(b *bench) measurement { return verifying(b, shape) })
+	}
 	register("data/delete-string", func(b *bench) measurement { return deleteCase{filledWith(b, workload.Strings), 2} })
 	register("data/delete-hash", func(b *bench) measurement { return deleteCase{filledWith(b, workload.Hashes), 0} })
 	register("data/100-rows-beside-5M", func(b *bench) measurement { return besideCase{int(5e6 * b.scale)} })
@@ -38,14 +41,23 @@ func filledWith(b *bench, shape workload.Shape) func(*bench) servers {
 	}
 }
 
+// verifying sets loader verify beside the time that redis-cli takes to write the same data again.
+func verifying(b *bench, shape workload.Shape) measurement {
+	commands, rows := bothInputs(b, shape)
+	return comparison{
+		setup: filledWith(b, shape), peerName: "redis-cli --pipe, writing it again", peer: pipeOf(commands),
+		ours: func(b *bench, on servers) rig.Usage {
+			return b.Run(nil, b.binary("loader"), "verify", "--redis", on[0].Addr, "--type", shape.Type, rows)
+		},
+		fingerprint: func(_ *bench, on servers) string { return fmt.Sprint(rig.KeyCount(on), " keys") },
+	}
+}
+
 // exportCase must be twice as fast as its peer, or within 20% of the server's own cost.
 type exportCase struct{ setup func(*bench) servers }
 
 func (c exportCase) measure(b *bench) result {
-	folder, err := os.MkdirTemp("", "shardload-export")
-	b.Check(err)
-	defer os.RemoveAll(folder)
-	path := filepath.Join(folder, "rows.tsv")
+	path := filepath.Join(b.TempDir(), "rows.tsv")
 	r := comparison{
 		target: target{Must: 2}, setup: c.setup, peerName: "go-redis SCAN and pipelined GET",
 		peer: func(b *bench, on servers) rig.Usage {

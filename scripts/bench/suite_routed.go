@@ -51,11 +51,11 @@ func init() {
 	})
 }
 
-func routedLines(b *bench, shape workload.Shape) string {
+func routedLines(b *bench, shape workload.Shape, flags ...string) string {
 	rows := b.cached(shape.String()+".tsv", shape.WriteTSV)
-	return b.cached(shape.String()+".routed", func(w io.Writer) error {
-		cmd := exec.Command("bash", "-o", "pipefail", "-c", `"$0" --partitions 1 --part 0/1 --type "$1" <"$2" | LC_ALL=C sort`,
-			b.binary("partitioner"), shape.Type, rows)
+	return b.cached(fmt.Sprintf("%v-%d.routed", shape, len(flags)), func(w io.Writer) error {
+		const script = `"$0" --partitions 1 --part 0/1 --type "$1" "${@:3}" <"$2" | LC_ALL=C sort`
+		cmd := exec.Command("bash", append([]string{"-o", "pipefail", "-c", script, b.binary("partitioner"), shape.Type, rows}, flags...)...)
 		cmd.Stdout, cmd.Stderr = w, os.Stderr
 		return cmd.Run()
 	})

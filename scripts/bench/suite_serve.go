@@ -7,7 +7,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -84,13 +83,9 @@ func servedKey(i int) string { return fmt.Sprintf("key:%012d", i) }
 
 // loadServed publishes the dataset on two new shards.
 func loadServed(b *bench, scheme string) (on servers, shardsFile string) {
-	dir, err := os.MkdirTemp("", "shardload-bench-")
-	b.Check(err)
-	b.Cleanup(func() { _ = os.RemoveAll(dir) })
-	on, shardsFile = servers{redistest.Start(b), redistest.Start(b)}, filepath.Join(dir, "shards.toml")
-	b.Check(os.WriteFile(shardsFile, fmt.Appendf(nil, "scheme = %q\n[[shard]]\nname = 's0'\nmaster = %q\n[[shard]]\nname = 's1'\nmaster = %q\n",
-		scheme, on[0].Addr, on[1].Addr), 0o600))
-	rows := b.WriteFile(filepath.Join(dir, "rows.tsv"), func(w io.Writer) error {
+	on = servers{redistest.Start(b), redistest.Start(b)}
+	shardsFile = shardsFileOf(b, scheme, on)
+	rows := b.WriteFile(filepath.Join(b.TempDir(), "rows.tsv"), func(w io.Writer) error {
 		out := bufio.NewWriter(w)
 		for i := range servedKeys {
 			_, _ = fmt.Fprintf(out, "%s\t%s\n", servedKey(i), servedValue)

@@ -8,20 +8,21 @@ import (
 
 const loaderPeakMB = 1024
 
-// sortAndPipe takes a file, a command's name, and redis-cli with its arguments.
-// It sorts bytes, in as much memory as the loader may use, keeps the order of a
-// key's rows as the loader does, and sends one command for each key.
-const sortAndPipe = `
-set -o pipefail
-export LC_ALL=C
-sort -s -S 1G -t $'\t' -k 1,1 "$1" | awk -F '\t' -v command="$2" '
+// commandPerKey turns grouped rows of three columns into RESP for the command in $command.
+const commandPerKey = `LC_ALL=C awk -F '\t' -v command="$command" '
 	function send() {
 		if (count) printf "*%d\r\n$%d\r\n%s\r\n$%d\r\n%s\r\n%s", count + 2, length(command), command, length(key), key, args
 	}
 	$1 != key { send(); key = $1; args = ""; count = 0 }
 	{ args = args ("$" length($2) "\r\n" $2 "\r\n$" length($3) "\r\n" $3 "\r\n"); count += 2 }
 	END { send() }
-' | "${@:3}"`
+'`
+
+// sortAndPipe takes a file, a command's name, and redis-cli with its arguments.
+// It sorts bytes, in as much memory as the loader may use, and keeps the order of a key's rows as the loader does.
+const sortAndPipe = `set -o pipefail
+command=$2
+LC_ALL=C sort -s -S 1G -t $'\t' -k 1,1 "$1" | ` + commandPerKey + ` | "${@:3}"`
 
 // loader load against the shell, both from rows in random order.
 func init() {

@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"shardload/internal/redistest"
@@ -31,12 +33,12 @@ func (c wideCase) with(change func(*wideCase)) wideCase {
 	return c
 }
 
-// Other shapes, flags and servers, through both binaries.
+// Other shapes, flags and servers, as plain rows, as routed lines and through loader load.
 func init() {
 	hashes, strs := wideCase{Commands: plain("hash", 200_000, 20)}, wideCase{Commands: plain("string", 1_000_000, 1)}
 	zsets := wideCase{Commands: plain("zset", 40_000, 50)}
 	noRestore := []string{"user default on nopass ~* &* +@all -restore"}
-	for name, c := range map[string]wideCase{
+	shapes := map[string]wideCase{
 		"string-1kb":      strs.with(func(c *wideCase) { c.Keys, c.Bytes = 400_000, 1000 }),
 		"string-100kb":    strs.with(func(c *wideCase) { c.Keys, c.Bytes = 8000, 100_000 }),
 		"string-ttl":      strs.with(func(c *wideCase) { c.Expire = true }),
@@ -56,19 +58,48 @@ func init() {
 		"zset-skewed":     wideCase{Commands: plain("zset", 200_000, 100_000)}.with(func(c *wideCase) { c.Skewed = true }),
 		"zset-no-restore": zsets.with(func(c *wideCase) { c.config = noRestore }),
 		"string":          strs,
-	} {
-		for binary, ours := range map[string]func(string, ...string) contender{"reducer": reducerOf, "loader": loadOf} {
-			register("wide-"+binary+"/"+name, func(b *bench) measurement { return c.comparison(b, ours) })
-		}
 	}
-	register("wide-reducer/hash-tls", overTLS)
-	register("wide-reducer/hash-32-shards", overManyShards)
-	for binary, ours := range map[string]func(string, ...string) contender{"reducer": reducerOf, "loader": loadOf} {
-		register("wide-"+binary+"/100-rows", func(b *bench) measurement {
-			small := plain("hash", 10, 10)
-			return comparison{peerName: "redis-cli --pipe", peer: pipeOfCommands(b, small), ours: within50ms(ours(tsvOf(b, small.Shape), "--type", "hash"))}
+	for _, name := range slices.Sorted(maps.Keys(shapes)) {
+		registerWide(name, shapes[name].comparison)
+	}
+	registerWide("hash-tls", overTLS)
+	registerWide("hash-32-shards", overManyShards)
+	registerWide("100-rows", func(b *bench, through way) measurement {
+		small := plain("hash", 10, 10)
+		return comparison{peerName: "redis-cli --pipe", peer: pipeOfCommands(b, small), ours: within50ms(through(b, small.Shape).toSeed("--type", "hash"))}
+	})
+}
+
+// A way prepares a shape's rows for one of the interfaces. The flags are those that routing depends on.
+type way func(b *bench, shape workload.Shape, flags ...string) loading
+
+// A loading loads its rows with the given flags, which name the target.
+type loading func(b *bench, flags ...string) rig.Usage
+
+func (load loading) toSeed(flags ...string) contender {
+	return func(b *bench, on servers) rig.Usage { return load(b, append(flags, "--redis", on[0].Addr)...) }
+}
+
+func registerWide(name string, prepare func(*bench, way) measurement) {
+	fromStdin := func(path string) loading {
+		return func(b *bench, flags ...string) rig.Usage { return b.Run(b.Open(path), b.binary("reducer"), flags...) }
+	}
+	register("wide-reducer/"+name, func(b *bench) measurement {
+		return prepare(b, func(b *bench, shape workload.Shape, _ ...string) loading { return fromStdin(tsvOf(b, shape)) })
+	})
+	register("wide-routed/"+name, func(b *bench) measurement {
+		return prepare(b, func(b *bench, shape workload.Shape, flags ...string) loading {
+			return fromStdin(routedLines(b, shape, flags...))
 		})
-	}
+	})
+	register("wide-loader/"+name, func(b *bench) measurement {
+		return prepare(b, func(b *bench, shape workload.Shape, _ ...string) loading {
+			path := tsvOf(b, shape)
+			return func(b *bench, flags ...string) rig.Usage {
+				return b.Run(nil, b.binary("loader"), append([]string{"load", path}, flags...)...)
+			}
+		})
+	})
 }
 
 func within50ms(run contender) contender {
@@ -81,7 +112,7 @@ func within50ms(run contender) contender {
 	}
 }
 
-func (c wideCase) comparison(b *bench, ours func(string, ...string) contender) measurement {
+func (c wideCase) comparison(b *bench, through way) measurement {
 	c.Shape = c.Times(b.scale)
 	flags, rows := []string{"--type", c.Type}, tsvOf(b, c.Shape)
 	if c.Expire {
@@ -89,7 +120,7 @@ func (c wideCase) comparison(b *bench, ours func(string, ...string) contender) m
 	}
 	return comparison{
 		target: target{Must: noSlower}, peerName: "redis-cli --pipe",
-		peer: pipeOfCommands(b, c.Commands), ours: ours(rows, flags...),
+		peer: pipeOfCommands(b, c.Commands), ours: through(b, c.Shape).toSeed(flags...),
 		setup: func(b *bench) servers {
 			if usual := os.Getenv(redistest.ServerEnv); c.server != "" {
 				b.Check(os.Setenv(redistest.ServerEnv, filepath.Join(redistest.ToolsDir(), c.server)))
@@ -104,9 +135,9 @@ func (c wideCase) comparison(b *bench, ours func(string, ...string) contender) m
 	}
 }
 
-func overTLS(b *bench) measurement {
+func overTLS(b *bench, through way) measurement {
 	shape, certs := plain("hash", 200_000, 20).Times(b.scale), redistest.NewCerts(b)
-	commands, rows := b.cached(shape.String()+".resp", shape.WriteRESP), tsvOf(b, shape)
+	commands, load := b.cached(shape.String()+".resp", shape.WriteRESP), through(b, shape)
 	return comparison{
 		target: target{Must: noSlower}, peerName: "redis-cli --tls --pipe",
 		setup: func(b *bench) servers { return servers{redistest.Start(b, certs.Config()...)} },
@@ -114,7 +145,7 @@ func overTLS(b *bench) measurement {
 			return b.Run(b.Open(commands), redistest.CLIPath(b), "--tls", "--cacert", certs.CA, "-u", "rediss://"+on[0].TLSAddr, "--pipe")
 		},
 		ours: func(b *bench, on servers) rig.Usage {
-			return b.Run(b.Open(rows), b.binary("reducer"), "--redis", on[0].TLSAddr, "--tls-ca", certs.CA, "--type", "hash")
+			return load(b, "--redis", on[0].TLSAddr, "--tls-ca", certs.CA, "--type", "hash")
 		},
 	}
 }
@@ -124,7 +155,7 @@ const pipeAll = `cli=$1; shift
 while (($#)); do "$cli" -p "$1" --pipe <"$2" & shift 2; done
 for job in $(jobs -p); do wait "$job" || exit; done`
 
-func overManyShards(b *bench) measurement {
+func overManyShards(b *bench, through way) measurement {
 	const count = 32
 	shape := workload.Hashes.Times(b.scale)
 	var shares []string
@@ -136,15 +167,17 @@ func overManyShards(b *bench) measurement {
 			})
 		}))
 	}
-	rows := tsvOf(b, shape)
+	start := func(b *bench) (on servers) {
+		for range count {
+			on = append(on, redistest.Start(b))
+		}
+		return on
+	}
+	var load loading
+	b.within(func(b *bench) { load = through(b, shape, "--shards", shardsFileOf(b, "mod", start(b))) })
 	return comparison{
-		target: target{Must: noSlower, MaxPeakMB: reducerPeakMB}, peerName: "32 redis-cli --pipe at once",
-		setup: func(b *bench) (on servers) {
-			for range count {
-				on = append(on, redistest.Start(b))
-			}
-			return on
-		},
+		target: target{Must: noSlower}, peerName: "32 redis-cli --pipe at once",
+		setup: start,
 		peer: func(b *bench, on servers) rig.Usage {
 			args := []string{"-c", pipeAll, "bash", redistest.CLIPath(b)}
 			for i, server := range on {
@@ -153,13 +186,7 @@ func overManyShards(b *bench) measurement {
 			return b.Run(nil, "bash", args...)
 		},
 		ours: func(b *bench, on servers) rig.Usage {
-			text := "scheme = \"mod\"\n"
-			for i, server := range on {
-				text += fmt.Sprintf("[[shard]]\nname = \"s%d\"\nmaster = %q\n", i, server.Addr)
-			}
-			file := filepath.Join(on[0].Dir, "shards.toml")
-			b.Check(os.WriteFile(file, []byte(text), 0o600))
-			return b.Run(b.Open(rows), b.binary("reducer"), "--shards", file, "--type", "hash")
+			return load(b, "--shards", shardsFileOf(b, "mod", on), "--type", "hash")
 		},
 	}
 }

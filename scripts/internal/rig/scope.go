@@ -55,6 +55,14 @@ func (s *Scope) Open(path string) *os.File {
 	return file
 }
 
+// TempDir makes a folder that is removed when the scope ends.
+func (s *Scope) TempDir() string {
+	dir, err := os.MkdirTemp("", "shardload-")
+	s.Check(err)
+	s.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
 // WriteFile makes a file appear whole or not at all, and returns its path.
 func (s *Scope) WriteFile(path string, write func(io.Writer) error) string {
 	s.Check(os.MkdirAll(filepath.Dir(path), 0o755))

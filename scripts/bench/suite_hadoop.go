@@ -1,0 +1,54 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"shardload/internal/redistest"
+	"shardload/scripts/internal/rig"
+	"shardload/scripts/internal/workload"
+)
+
+// localMapred stands for Hadoop's mapred command. It runs two tasks at a time, in the local runner.
+const localMapred = `#!/usr/bin/env bash
+cd "$(dirname "$0")" || exit
+exec java -cp "$HADOOP_JARS/*" org.apache.hadoop.streaming.HadoopStreaming -D "hadoop.tmp.dir=$PWD/tmp" \
+	-D mapreduce.local.map.tasks.maximum=2 -D mapreduce.local.reduce.tasks.maximum=2 \
+	-D mapreduce.client.progressmonitor.pollinterval=50 -D mapreduce.client.completion.pollinterval=50 "${@:2}"
+`
+
+// A whole Hadoop Streaming job, against one whose reducer is awk and redis-cli --pipe.
+func init() {
+	shape := workload.Hashes.Times(0.5)
+	register("hadoop/hash", func(b *bench) measurement { return underHadoop(b, tsvOf(b, shape.Times(b.scale))) })
+	register("hadoop/shuffled-hash", func(b *bench) measurement {
+		shape := shape.Times(b.scale)
+		return underHadoop(b, b.cached(shape.String()+"-shuffled.tsv", shape.WriteShuffledTSV))
+	})
+}
+
+func underHadoop(b *bench, rows string) measurement {
+	b.Run(nil, "scripts/install-engines.sh", "hadoop")
+	dir := b.TempDir()
+	binDir, err := filepath.Abs(b.binDir)
+	b.Check(err)
+	b.Check(os.WriteFile(filepath.Join(dir, "mapred"), []byte(localMapred), 0o700))
+	job := func(b *bench, command ...string) rig.Usage {
+		return b.Run(nil, "env", append([]string{"PATH=" + dir + ":" + os.Getenv("PATH"), "SHARDLOAD_BIN=" + binDir,
+			"HADOOP_JARS=" + filepath.Join(redistest.ToolsDir(), "hadoop/share/hadoop/tools/lib")}, command...)...)
+	}
+	return comparison{
+		target: target{Must: noSlower}, peerName: "awk | redis-cli --pipe as the reducer",
+		peer: func(b *bench, on servers) rig.Usage {
+			reducer := filepath.Join(dir, "awk-reducer")
+			b.Check(os.WriteFile(reducer, fmt.Appendf(nil, "#!/bin/sh\ncommand=HSET\n%s | '%s' -p %d --pipe\n",
+				commandPerKey, redistest.CLIPath(b), on[0].Port), 0o700))
+			return job(b, "mapred", "streaming", "-D", "mapreduce.job.reduces=2", "-mapper", "cat", "-reducer", reducer,
+				"-input", rows, "-output", "unused", "-outputformat", "org.apache.hadoop.mapred.lib.NullOutputFormat")
+		},
+		ours: func(b *bench, on servers) rig.Usage {
+			return job(b, "scripts/hadoop-load.sh", "--input", rows, "--partitions", "2", "--redis", on[0].Addr, "--type", "hash")
+		},
+	}
+}
