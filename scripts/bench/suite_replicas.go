@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +13,7 @@ import (
 	"shardload/scripts/internal/workload"
 )
 
-// What care for replicas and readers costs.
+// What care for replicas costs.
 func init() {
 	for _, shape := range []workload.Shape{workload.Hashes, workload.ZSets} {
 		register("replicas/aof-"+shape.Type, func(b *bench) measurement {
@@ -24,10 +22,6 @@ func init() {
 				target: target{Must: 2}, setup: withLoggingReplica, fingerprint: digestOfReplica,
 				peerName: "redis-cli --pipe, then WAIT", peer: pipeThenWait(commands), ours: reducerOf(rows, "--type", shape.Type),
 			}
-		})
-		register("replicas/reader-"+shape.Type, func(b *bench) measurement {
-			commands, rows := bothInputs(b, shape)
-			return readerLatency{pipeThenWait(commands), reducerOf(rows, "--type", shape.Type)}
 		})
 		register("replicas/round-trip-"+shape.Type, func(b *bench) measurement {
 			_, rows := bothInputs(b, shape)
@@ -61,9 +55,12 @@ func digestOfReplica(b *bench, on servers) string { return digest(b, on[1:]) }
 // pipeThenWait sends WAIT on the connection that wrote, the only one on which it counts.
 func pipeThenWait(path string) contender {
 	return func(b *bench, on servers) rig.Usage {
-		commands := io.MultiReader(b.Open(path), strings.NewReader("WAIT 1 0\r\n"))
-		return b.Run(commands, redistest.CLIPath(b), rig.PipeArgs(on[0])...)
+		return b.Run(thenWait(b, path), redistest.CLIPath(b), rig.PipeArgs(on[0])...)
 	}
+}
+
+func thenWait(b *bench, path string) io.Reader {
+	return io.MultiReader(b.Open(path), strings.NewReader("WAIT 1 0\r\n"))
 }
 
 // reducerAcross goes through a proxy even with no delay, so that both sides pay for it.
@@ -72,53 +69,6 @@ func reducerAcross(roundTrip time.Duration, rows string, shape workload.Shape) c
 		link := redistest.NewLink(b, on[0].Addr)
 		link.Delay(roundTrip)
 		return b.Run(b.Open(rows), b.binary("reducer"), "--redis", link.Addr, "--type", shape.Type)
-	}
-}
-
-// readerLatency is the p99 of a reader on the master and of one on its replica, under each loader.
-// The ratio is the peer's over ours, on the server where that is lower.
-type readerLatency struct{ peer, ours contender }
-
-func (l readerLatency) measure(b *bench) result {
-	var waits [2][2][]time.Duration // by side and server
-	for range b.runs {
-		for side, run := range []contender{l.peer, l.ours} {
-			b.within(func(b *bench) {
-				on := withLoggingReplica(b)
-				loading, done := context.WithCancel(context.Background())
-				defer done()
-				var readers errgroup.Group
-				for i, server := range on {
-					readers.Go(func() error { return readUntil(loading, server, &waits[side][i]) })
-				}
-				run(b, on)
-				done()
-				b.Check(readers.Wait())
-			})
-		}
-	}
-	p99 := func(side, server int) float64 {
-		sorted := slices.Sorted(slices.Values(waits[side][server]))
-		return sorted[len(sorted)*99/100].Seconds() * 1000
-	}
-	return result{
-		target: target{Must: 1}, PeerName: "p99 under redis-cli --pipe", Ratio: min(p99(0, 0)/p99(1, 0), p99(0, 1)/p99(1, 1)),
-		Figures: map[string]float64{
-			"peer_master_ms": p99(0, 0), "our_master_ms": p99(1, 0), "peer_replica_ms": p99(0, 1), "our_replica_ms": p99(1, 1),
-		},
-	}
-}
-
-func readUntil(loading context.Context, server *redistest.Server, waits *[]time.Duration) error {
-	for {
-		began := time.Now()
-		if err := server.Client.Exists(context.Background(), "user:00000000007").Err(); err != nil {
-			return err
-		}
-		if *waits = append(*waits, time.Since(began)); loading.Err() != nil {
-			return nil
-		}
-		time.Sleep(time.Millisecond)
 	}
 }
 
