@@ -27,6 +27,7 @@ const (
 
 	allWindows = 12 << 20 // bounds our memory where there are many masters
 	fastLink   = 200e6    // bytes a second: more than a master takes
+	longTrip   = 2 * time.Millisecond
 )
 
 // resize sets the window from the latest news of the master.
@@ -44,8 +45,11 @@ func (l *lane) resize() {
 	p.window = max(leastWindow, min(most, max(2*p.window, firstWindow, inTransit/4)))
 	p.ahead = max(leastWindow, most)
 	if m.replicas > 0 {
-		// What arrives while WAIT blocks is then run in one go, and keeps readers waiting.
-		p.ahead = min(p.window, max(inTransit, batchBytes))
+		// What arrives while WAIT blocks swells the master's buffer, and from then on it runs that much
+		// in one go while readers wait. So only a long round trip is worth bridging.
+		if p.ahead = 0; p.roundTrip > longTrip {
+			p.ahead = min(p.window, inTransit)
+		}
 	}
 }
 
