@@ -31,7 +31,7 @@ Examples:
 }
 
 func (c *loadCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
-	job.HoldMemoryTight()
+	job.RunAsBatch()
 	sources, err := row.Sources(c.Paths, console.In)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ Examples:
 }
 
 func (c *planCommand) Run(ctx context.Context, parsed *kong.Context, flags *job.Flags, console *report.Console) error {
-	job.HoldMemoryTight()
+	job.RunAsBatch()
 	writes, err := flags.WriteOptions()
 	if err = cmp.Or(flags.CheckDataset(), err); err != nil {
 		return err

@@ -38,7 +38,7 @@ Examples:
 }
 
 func (c *verifyCommand) Run(ctx context.Context, flags *job.Flags, console *report.Console) error {
-	job.HoldMemoryTight()
+	job.RunAsBatch()
 	if flags.Incremental() {
 		return fault.Usagef("verify compares whole keys, but the rows of --mode %s are only changes", flags.Writes.Mode)
 	}

@@ -51,7 +51,7 @@ func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Conso
 	if flags.Replace.Prune {
 		return fault.Usagef(`--prune needs all of the input, and a reducer sees only its share (use "loader load --prune", or a --dataset)`)
 	}
-	job.HoldMemoryTight()
+	job.RunAsBatch()
 	r := &reducer{flags: flags, console: console, task: hadoop.Current()}
 	if r.load, err = flags.NewLoad(console); err != nil {
 		return err

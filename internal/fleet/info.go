@@ -21,7 +21,11 @@ type Info struct {
 	EvictedKeys                                             int64
 
 	Fields map[string]string // every line
+	keys   int64
 }
+
+// Keys counts the keys in all databases.
+func (i Info) Keys() int64 { return i.keys }
 
 // Replica is a replica as its master sees it.
 type Replica struct {
@@ -33,9 +37,16 @@ type Replica struct {
 // ParseInfo reads the text of one or more INFO sections.
 func ParseInfo(text string) Info {
 	all := make(map[string]string, strings.Count(text, "\n"))
+	var keys int64
 	for line := range strings.Lines(text) {
-		if name, content, ok := strings.Cut(strings.TrimRight(line, "\r\n"), ":"); ok {
-			all[name] = content
+		name, content, ok := strings.Cut(strings.TrimRight(line, "\r\n"), ":")
+		if !ok {
+			continue
+		}
+		all[name] = content
+		if counts, ok := strings.CutPrefix(content, "keys="); ok && strings.HasPrefix(name, "db") {
+			count, _, _ := strings.Cut(counts, ",")
+			keys += number(count)
 		}
 	}
 	info := Info{
@@ -51,6 +62,7 @@ func ParseInfo(text string) Info {
 		// From 7.0 replicas share one buffer, and the first figure omits the part within the backlog's size.
 		ReplicaBuffers: max(number(all["mem_clients_slaves"]), number(all["mem_total_replication_buffers"])),
 		EvictedKeys:    number(all["evicted_keys"]),
+		keys:           keys,
 		Fields:         all,
 	}
 	for i := range int(min(number(all["connected_slaves"]), int64(len(all)))) {

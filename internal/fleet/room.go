@@ -1,10 +1,5 @@
 package fleet
 
-import (
-	"strconv"
-	"strings"
-)
-
 // Capacity is how much memory a load may bring the server to: maxmemory less a small reserve for
 // its clients, or where none is set, most of its machine. It is 0 if the server tells neither.
 func (i Info) Capacity() int64 {
@@ -25,15 +20,3 @@ func (i Info) Room() (bytes int64, known bool) {
 
 // Evicts reports whether the server drops keys when it is full.
 func (i Info) Evicts() bool { return i.MaxMemory > 0 && i.Policy != "noeviction" }
-
-// Keys counts the keys in all databases.
-func (i Info) Keys() (total int64) {
-	for name, counts := range i.Fields {
-		if counts, ok := strings.CutPrefix(counts, "keys="); ok && strings.HasPrefix(name, "db") {
-			keys, _, _ := strings.Cut(counts, ",")
-			n, _ := strconv.ParseInt(keys, 10, 64)
-			total += n
-		}
-	}
-	return total
-}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -101,12 +100,4 @@ func flagsOf(model *kong.Application) map[string]*kong.Flag {
 		return next(nil)
 	})
 	return flags
-}
-
-// HoldMemoryTight suits the collector to a load, whose heap is long-lived buffers without pointers:
-// collecting is cheap, and the default would let it double.
-func HoldMemoryTight() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(25)
-	}
 }

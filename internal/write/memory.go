@@ -17,7 +17,7 @@ const staleAfter = 4 * checkInterval
 //
 // Every writer spends only its part of the room that it last saw, so together they cannot overshoot.
 func (l *lane) fitsMemory(need int64) (bool, error) {
-	info, c := l.checks.info, &l.checks
+	info, c := &l.checks.info, &l.checks
 	if !l.m.hasInfo || need == 0 { // removing needs no room
 		return true, nil
 	}
@@ -35,7 +35,7 @@ func (l *lane) fitsMemory(need int64) (bool, error) {
 	if unseen := c.memory - c.memorySeen; unseen > 0 {
 		return unseen+need <= (room-tableGrowth*info.Keys())/(2*writers), nil
 	}
-	if need += (writers - 1) * min(need, 8*batchBytes); need <= room && !growthOverfills(info, need, writers) {
+	if need += (writers - 1) * min(need, 8*batchBytes); need <= room && !growthOverfills(*info, need, writers) {
 		return true, nil
 	}
 	if info.MaxMemory == 0 {
