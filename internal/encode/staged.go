@@ -14,7 +14,10 @@ const CodeIncomplete = "INCOMPLETE"
 
 // commitScript moves a complete staging key into place. A replay finds it gone and changes nothing.
 //
-//	KEYS: staging key, key    ARGV: length command, length, free command, TTL
+// A Cluster checks each call anew, so in a moving slot it would allow the first and refuse the rename.
+// A third key that never exists makes it refuse the whole script there.
+//
+//	KEYS: staging key, key, none    ARGV: length command, length, free command, TTL
 const commitScript = `if redis.call(ARGV[1], KEYS[1]) ~= tonumber(ARGV[2]) then
 return redis.error_reply('` + CodeIncomplete + ` the staging key lacks a piece') end
 redis.call(ARGV[3], KEYS[2])
@@ -43,11 +46,12 @@ func (e *Encoder) staged(v value.Value, i int) error {
 	if !e.Server.Script {
 		return e.commitByWatch(staging, v, i)
 	}
-	e.command("EVAL", 8)
+	e.command("EVAL", 9)
 	e.word(commitScript)
-	e.number(2)
+	e.number(3)
 	e.arg(staging)
 	e.arg(v.Key)
+	e.word(string(staging) + ":none")
 	e.word(kinds[e.Type].length)
 	e.number(int64(length))
 	e.word(e.freeCommand())
