@@ -40,10 +40,11 @@ test:
 COMPAT_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestCompat' ./*/)))
 
 test-compat:
-	@$(INSTALL) $(SERVERS)
+	@$(INSTALL) redis-6.2 $(SERVERS)
 	@set -e; for server in $(SERVERS); do \
 		echo "== $$server"; \
 		SHARDLOAD_TEST_SERVER="$(CURDIR)/.tools/$$server/bin/$${server%-*}-server" \
+		SHARDLOAD_TEST_OLD_SERVER="$(CURDIR)/.tools/redis-6.2/bin/redis-server" \
 			$(GO_TEST) -run '^TestCompat' $(COMPAT_PACKAGES); \
 	done
 

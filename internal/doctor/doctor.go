@@ -164,6 +164,8 @@ func (n *node) find(severity Severity, check, fix, format string, args ...any) {
 	n.findings = append(n.findings, Finding{check, severity, n.addr, fmt.Sprintf(format, args...), fix})
 }
 
+func (n *node) version() string { return cmp.Or(n.info.Fields["valkey_version"], n.info.Version) }
+
 // persistence is "aof", "rdb", "none", or "" if that is not known.
 func (n *node) persistence() string {
 	switch save, known := n.config["save"]; {
@@ -179,7 +181,7 @@ func (n *node) persistence() string {
 
 func (r *Report) add(s shard, n *node) {
 	server := Server{
-		Shard: s.name, Addr: n.addr, Role: "replica", Up: n.err == nil, Version: cmp.Or(n.info.Fields["valkey_version"], n.info.Version),
+		Shard: s.name, Addr: n.addr, Role: "replica", Up: n.err == nil, Version: n.version(),
 		Keys: n.info.Keys(), UsedMemory: n.info.UsedMemory, MaxMemory: n.info.MaxMemory, Persistence: n.persistence(), Lag: n.lag,
 	}
 	if n == s.master {

@@ -117,6 +117,10 @@ func (s shard) checkReplica(r *node) {
 				"it is %s behind, and last confirmed %d s ago", size(r.lag), silence)
 		}
 	}
+	if fleet.ParseRelease(r.version()).Before(fleet.ParseRelease(m.version())) {
+		r.find(Warning, "replica-older", "upgrade it", "it runs %s and its master %s, so it passes over newer commands and may fail its next full sync",
+			r.version(), m.version())
+	}
 	if r.info.Number("aof_enabled") == 0 {
 		r.find(Problem, "replica-no-aof", "CONFIG SET appendonly yes", "the replica keeps no AOF, so a restart of the whole shard loses data")
 	} else if r.info.Fields["aof_last_write_status"] == "err" {

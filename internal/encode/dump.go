@@ -40,6 +40,17 @@ const (
 // DumpVersions lists the RDB versions that the encoder can use, best first.
 func DumpVersions() []int { return []int{dumpPackedSets, dumpListpacks, dumpPlain} }
 
+// DumpVersionOf is the best of them that a release of Redis or Valkey takes.
+func DumpVersionOf(major, minor int) int {
+	switch {
+	case major < 7:
+		return dumpPlain
+	case major == 7 && minor < 2:
+		return dumpListpacks
+	}
+	return dumpPackedSets
+}
+
 // ProbeDump is a tiny dump that a server takes only if it takes that RDB version.
 func ProbeDump(version int) []byte { return seal([]byte{rdbPlainSet, 1, 1, 'x'}, version) }
 

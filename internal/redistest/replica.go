@@ -66,7 +66,7 @@ func StartSentinel(t T, master *Server, config ...string) *Server {
 	if password := setting(master.config, "requirepass"); password != "" {
 		defaults = append(defaults, "sentinel auth-pass "+SentinelName+" "+password)
 	}
-	sentinel := launch(t, defaults, config, "--sentinel")
+	sentinel := launch(t, ServerPath(t), defaults, config, "--sentinel")
 	want := int(master.InfoNumber("connected_slaves"))
 	Eventually(t, func() error {
 		if replicas := sentinel.text("SENTINEL", "REPLICAS", SentinelName); strings.Count(replicas, "master-link-status ok") < want {

@@ -33,16 +33,22 @@ type Server struct {
 // Start starts a standalone server with DEBUG enabled and no persistence.
 func Start(t T, config ...string) *Server {
 	t.Helper()
+	return StartProgram(t, ServerPath(t), config...)
+}
+
+// StartProgram is Start for a server other than the one under test.
+func StartProgram(t T, program string, config ...string) *Server {
+	t.Helper()
 	defaults := []string{`save ""`, "appendonly no", "repl-diskless-sync-delay 0"}
-	version, err := exec.Command(ServerPath(t), "--version").Output()
+	version, err := exec.Command(program, "--version").Output()
 	must(t, err)
 	if !strings.Contains(string(version), " v=6.") { // which allows DEBUG, and refuses the setting
 		defaults = append(defaults, "enable-debug-command yes")
 	}
-	return launch(t, defaults, config)
+	return launch(t, program, defaults, config)
 }
 
-func launch(t T, defaults, config []string, args ...string) *Server {
+func launch(t T, program string, defaults, config []string, args ...string) *Server {
 	t.Helper()
 	s := &Server{t: t, Port: FreePort(t), Dir: tempDir(t), config: config}
 	s.Addr = loopback(s.Port)
@@ -54,7 +60,7 @@ func launch(t T, defaults, config []string, args ...string) *Server {
 	}
 	file := filepath.Join(s.Dir, "redis.conf")
 	must(t, os.WriteFile(file, []byte(strings.Join(slices.Concat(lines, defaults, config), "\n")+"\n"), 0o600))
-	s.command = append([]string{ServerPath(t), file}, args...)
+	s.command = append([]string{program, file}, args...)
 	s.Client = newClient(t, s.Addr, setting(config, "requirepass"))
 	t.Cleanup(s.Kill)
 	s.Restart()

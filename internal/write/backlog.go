@@ -64,6 +64,8 @@ func (todo *backlog) take(l *lane) {
 			switch reply, _ := errors.AsType[resp.Error](err); reply.Code() {
 			case "BUSYKEY":
 				l.m.occupied = true
+			case "CROSSSLOT": // one address stands for several shards, as with Redis Enterprise
+				l.m.server.Cluster = true
 			case "TRYAGAIN":
 				todo.single = true
 			case "ASK":

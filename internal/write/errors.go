@@ -27,12 +27,13 @@ func replyCode(err error) string {
 func passes(reply resp.Error) bool {
 	switch reply.Code() {
 	case "MOVED", "ASK", "TRYAGAIN", "CLUSTERDOWN", "READONLY", "MASTERDOWN", "UNBLOCKED", "REDIRECT",
-		"LOADING", "BUSY", "NOREPLICAS", "OOM", "MISCONF", "BUSYKEY", encode.CodeIncomplete:
+		"LOADING", "BUSY", "NOREPLICAS", "OOM", "MISCONF", "BUSYKEY", "CROSSSLOT", encode.CodeIncomplete:
 		return true
 	}
+	// A script meets a "non local key" when it has emptied one in a moving slot.
 	// The last three are twemproxy's words for a backend that is down.
 	for _, words := range []string{
-		"max number of clients", "cannot be used with replica",
+		"max number of clients", "cannot be used with replica", "non local key",
 		"ERR Connection ", "ERR Broken pipe", "ERR Software caused connection abort",
 	} {
 		if strings.Contains(string(reply), words) {
@@ -50,7 +51,7 @@ func (w *Writer) patience(err error) time.Duration {
 	switch replyCode(err) {
 	case "OOM", "MISCONF":
 		return min(w.opts.RetryFor, 2*time.Second)
-	case "BUSYKEY", "NOSCRIPT", "MOVED", "ASK":
+	case "BUSYKEY", "CROSSSLOT", "NOSCRIPT", "MOVED", "ASK":
 		return max(w.opts.RetryFor, time.Second) // directions, not faults
 	}
 	return w.opts.RetryFor
@@ -86,7 +87,8 @@ func innermost(reply resp.Error) resp.Error {
 	if cause, ok := strings.CutPrefix(string(reply), "EXECABORT Transaction discarded because of: "); ok {
 		return resp.Error(strings.TrimPrefix(cause, "-"))
 	}
-	if at := strings.LastIndex(string(reply), ": -"); at >= 0 && strings.HasPrefix(string(reply), "ERR Error running script") {
+	inScript := strings.HasPrefix(string(reply), "ERR Error running script") || strings.HasPrefix(string(reply), "@user_script:")
+	if at := strings.LastIndex(string(reply), ": -"); at >= 0 && inScript {
 		return reply[at+len(": -"):]
 	}
 	return reply

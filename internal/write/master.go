@@ -14,11 +14,12 @@ import (
 
 // master is what is known of the server at one address. It outlives lanes. w.mu guards it.
 type master struct {
-	addr     string
-	settings fleet.Settings
-	server   encode.Server
-	probed   bool // server is complete
-	occupied bool // a key has proved to exist already
+	addr      string
+	settings  fleet.Settings
+	server    encode.Server
+	probed    bool // server is complete
+	probedFor int  // so many replicas
+	occupied  bool // a key has proved to exist already
 
 	proxy, hasInfo, hasWait, countsWriters bool
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"strings"
+	"sync"
 
 	"shardload/internal/encode"
 	"shardload/internal/fleet"
@@ -19,7 +20,8 @@ type trial struct {
 	allowed  func()
 }
 
-// probe finds out in one round trip which commands the master allows. It releases the lock meanwhile.
+// probe finds out in one round trip which commands the master allows and its replicas know.
+// It releases the lock meanwhile.
 func (l *lane) probe(firstKey []byte) {
 	w, m := l.w, l.m
 	for len(l.flight) > 0 && l.failed == nil {
@@ -27,6 +29,7 @@ func (l *lane) probe(firstKey []byte) {
 	}
 	server := encode.Server{Limits: m.settings.Limits, LazyFree: m.settings.LazyFree, Cluster: w.fleet.Kind() == fleet.Cluster}
 	slot, ownsSlots := w.slotOn(m.addr)
+	online := m.expected
 	switch {
 	case m.proxy:
 		// twemproxy hangs up on a command that it does not know, and has no MULTI or RENAME.
@@ -38,8 +41,16 @@ func (l *lane) probe(firstKey []byte) {
 		// The key starts like the user's, so that an ACL's key patterns treat it alike.
 		stem, _, _ := bytes.Cut(firstKey, []byte("{"))
 		key := string(stem) + "{" + route.Tag(slot) + "}:shardload-probe:" + w.name
+		info := l.checks.info
 		w.mu.Unlock()
+		var replicas followers
+		var asking sync.WaitGroup
+		if online > 0 && w.opts.Mode == encode.Replace { // the other modes use no command that is newer than 6.2
+			asking.Go(func() { replicas = w.askFollowers(m.addr, info, online) })
+		}
 		err := l.try(trials(&w.opts.Options, key, w.stagingName(slot, 0), &server))
+		asking.Wait()
+		replicas.limit(&server)
 		w.mu.Lock()
 		if err != nil {
 			l.fail(err)
@@ -54,7 +65,7 @@ func (l *lane) probe(firstKey []byte) {
 	if w.opts.Mode == encode.Replace && w.opts.Type != value.String && !server.Staging {
 		w.unchecked("that a very large collection causes no long command (staging keys under shardload: are not allowed)")
 	}
-	m.server, m.probed = server, true
+	m.server, m.probed, m.probedFor = server, true, online
 }
 
 // slotOn picks one of addr's slots at random, so that a retry avoids one that is moving.
@@ -124,6 +135,5 @@ func (l *lane) try(trials []trial) error {
 
 // ran reports whether the server got as far as running a trial's command. Some are made to fail there.
 func ran(reply resp.Reply) bool {
-	return reply.Err == "" || reply.Err == "ERR no such key" || reply.Err.Code() == "NOSCRIPT" ||
-		strings.HasPrefix(string(reply.Err), "ERR wrong number of arguments")
+	return reply.Err == "" || reply.Err == "ERR no such key" || reply.Err.Code() == "NOSCRIPT" || fleet.LacksArguments(reply)
 }

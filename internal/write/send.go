@@ -19,7 +19,7 @@ func (l *lane) sendAll() error {
 			l.rest(l.draining)
 		case l.m.fragile && l.confirmed == 0 && l.sent > 0:
 			l.rest(true) // running ahead would only break this connection too before its first checkpoint
-		case !l.m.probed:
+		case !l.m.probed || l.m.expected > l.m.probedFor:
 			l.probe(l.queue[0].At(0).Key)
 		default:
 			b := l.queue[0]
