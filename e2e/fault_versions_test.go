@@ -73,7 +73,9 @@ func TestCompatScriptedMergeWaitsForItsMaster(t *testing.T) {
 	connections := server.InfoNumber("total_connections_received")
 	server.Do("REPLICAOF", "127.0.0.1", redistest.FreePort(t))
 	l.feedTo(2.0 / 3)
-	l.await("new tries", func() bool { return server.InfoNumber("total_connections_received") > connections })
+	l.await("hang-ups or new tries", func() bool {
+		return writersOn(server) == 0 || server.InfoNumber("total_connections_received") > connections
+	})
 	server.Do("REPLICAOF", "NO", "ONE")
 	l.finish().wantStatus(t, 0)
 	plan.check(t, redistest.Snapshot(t, server))
