@@ -67,7 +67,7 @@ func (e *Encoder) dump() []byte {
 		out = e.appendIntSet(out)
 	case packed && t == value.Hash:
 		out = e.appendListpack(append(out, rdbPackedHash))
-	case packed && t == value.Set && e.Server.DumpVersion >= dumpPackedSets:
+	case t == value.Set && e.Server.DumpVersion >= dumpPackedSets && (packed || e.justOutgrown()):
 		out = e.appendListpack(append(out, rdbPackedSet))
 	case packed && t == value.ZSet:
 		out = e.appendPackedZSet(append(out, rdbPackedZSet))
@@ -96,6 +96,13 @@ func (e *Encoder) compact() bool {
 		return longest <= longestPacked
 	}
 	return entries <= min(mostEntries, math.MaxUint16/2) && longest <= min(mostBytes, longestPacked)
+}
+
+// justOutgrown reports whether the folded set is a little too large for a listpack, yet is best sent as one,
+// which the server converts. From a plain dump it would first fill a listpack, with a search for each member.
+func (e *Encoder) justOutgrown() bool {
+	limits := &e.Server.Limits
+	return len(e.folder.Entries) <= min(limits.IntSetEntries, pieceEntries) && e.folder.LongestName <= min(limits.SetValue, longestPacked)
 }
 
 func (e *Encoder) appendListpack(out []byte) []byte {
