@@ -202,10 +202,7 @@ func (o *Options) Digest(f *value.Folder, key []byte) uint64 {
 func (e *Encoder) deletes(batch *value.Batch, from int) (to int) {
 	to = e.runOfKeys(batch, from)
 	e.ask()
-	e.command(e.freeCommand(), to-from)
-	for i := from; i < to; i++ {
-		e.arg(batch.At(i).Key)
-	}
+	e.freeAll(batch, from, to)
 	e.step(Step{From: from, To: to})
 	return to
 }

@@ -1,6 +1,8 @@
 package encode
 
 import (
+	"bytes"
+
 	"shardload/internal/value"
 )
 
@@ -9,8 +11,8 @@ const (
 	pieceEntries = 2000
 	pieceBytes   = 256 << 10
 
-	// transactionBytes is how much may share one MULTI, which spreads its cost.
-	transactionBytes = 4 << 10
+	// So much may share one MULTI, which spreads its cost.
+	transactionKeys, transactionBytes = 16, 4 << 10
 )
 
 // replaceScript stands in for MULTI behind proxies. Its first write is a trial: once a script has
@@ -69,17 +71,13 @@ func (e *Encoder) restore(v value.Value, replace bool) {
 }
 
 func (e *Encoder) transaction(batch *value.Batch, from int) (to int) {
-	full := len(e.request.Wire) + transactionBytes
+	to = e.transactionEnd(batch, from)
 	e.ask()
 	e.command("MULTI", 0)
-	for to = from; to == from || !e.Server.Cluster && to < batch.Len() && len(e.request.Wire) < full; to++ {
-		v := batch.At(to)
-		large := e.mayBeLarge(v)
-		if to > from && (large || v.Len == 0) {
-			break
-		}
-		e.free(v.Key)
-		if e.Server.DumpVersion > 0 && !large {
+	e.freeAll(batch, from, to)
+	for i := from; i < to; i++ {
+		v := batch.At(i)
+		if e.Server.DumpVersion > 0 && !e.mayBeLarge(v) {
 			e.restore(v, false)
 			continue
 		}
@@ -93,6 +91,23 @@ func (e *Encoder) transaction(batch *value.Batch, from int) (to int) {
 	}
 	e.command("EXEC", 0)
 	e.step(Step{From: from, To: to})
+	return to
+}
+
+// transactionEnd finds the end of the values that can share a MULTI with the one at from.
+func (e *Encoder) transactionEnd(batch *value.Batch, from int) (to int) {
+	size := len(batch.At(from).Body)
+	for to = from + 1; !e.Server.Cluster && to < min(batch.Len(), from+transactionKeys) && size < transactionBytes; to++ {
+		v := batch.At(to)
+		if size += len(v.Body); e.mayBeLarge(v) || v.Len == 0 {
+			break
+		}
+		for earlier := from; earlier < to; earlier++ {
+			if bytes.Equal(batch.Key(earlier), v.Key) { // all keys are freed first
+				return to
+			}
+		}
+	}
 	return to
 }
 
@@ -160,9 +175,11 @@ func (e *Encoder) freeCommand() string {
 	return "DEL"
 }
 
-func (e *Encoder) free(key []byte) {
-	e.command(e.freeCommand(), 1)
-	e.arg(key)
+func (e *Encoder) freeAll(batch *value.Batch, from, to int) {
+	e.command(e.freeCommand(), to-from)
+	for i := from; i < to; i++ {
+		e.arg(batch.Key(i))
+	}
 }
 
 func (e *Encoder) expire(key []byte, ttl int64) {

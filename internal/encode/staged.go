@@ -72,7 +72,8 @@ func (e *Encoder) commitByWatch(staging []byte, v value.Value, i int) error {
 		return err
 	}
 	e.command("MULTI", 0)
-	e.free(v.Key)
+	e.command(e.freeCommand(), 1)
+	e.arg(v.Key)
 	e.command("RENAME", 2)
 	e.arg(staging)
 	e.arg(v.Key)

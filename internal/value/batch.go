@@ -83,6 +83,9 @@ func (b *Batch) At(i int) (v Value) {
 	return v
 }
 
+// Key is the key of value number i.
+func (b *Batch) Key(i int) []byte { return b.data[b.items[i].key:b.items[i].body] }
+
 // Load is At for a loop over many small values.
 func (b *Batch) Load(i int, v *Value) {
 	it, end := &b.items[i], len(b.data)
