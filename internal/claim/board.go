@@ -43,7 +43,7 @@ type board struct {
 	everyone string // the channel of all reducers on this database
 	joinedAt int64
 	refusal  error
-	clashes  atomic.Pointer[map[string]string] // as they were on joining
+	clashes  atomic.Pointer[map[string]string] // as they were at the start
 	mended   []string                          // those for which this reducer has other rows
 }
 
@@ -52,14 +52,26 @@ func (b *board) hub() string { return b.servers.Layout().Shards[0].Master }
 
 func (b *board) channel(owner string) string { return b.everyone + ":" + owner }
 
-func (b *board) join(ctx context.Context) error {
+// recall learns of earlier clashes. Its trial of PEXPIRE sees to it that nothing is stored that cannot expire.
+func (b *board) recall(ctx context.Context) error {
 	if err := refuseProxy(ctx, b.servers, b.hub()); err != nil {
 		return err
 	}
-	home := b.servers.Home()
-	// Nothing is stored unless it can be made to expire.
-	if err := home.PExpire(ctx, claimsKey, claimsTTL).Err(); err != nil {
-		return err
+	pipe := b.servers.Home().Pipeline()
+	pipe.PExpire(ctx, claimsKey, claimsTTL)
+	clashes := pipe.HGetAll(ctx, clashesKey)
+	_, err := pipe.Exec(ctx)
+	if err == nil {
+		b.clashes.Store(new(clashes.Val()))
+	}
+	return err
+}
+
+func (b *board) join(ctx context.Context) error {
+	if b.clashes.Load() == nil {
+		if err := b.recall(ctx); err != nil {
+			return err
+		}
 	}
 	conn, err := b.servers.Dial(ctx, b.hub())
 	if err != nil {
@@ -69,13 +81,11 @@ func (b *board) join(ctx context.Context) error {
 	err = firstError(conn.Do(ctx, []string{"PUBSUB", "NUMSUB", b.everyone},
 		[]string{"SUBSCRIBE", b.everyone}, []string{"SUBSCRIBE", b.channel(b.owner)}))
 	if err == nil {
-		pipe := home.Pipeline()
-		tick, clashes := pipe.HIncrBy(ctx, claimsKey, "clock", 1), pipe.HGetAll(ctx, clashesKey)
+		pipe := b.servers.Home().Pipeline()
+		tick := pipe.HIncrBy(ctx, claimsKey, "clock", 1)
 		pipe.PExpire(ctx, claimsKey, claimsTTL)
 		_, err = pipe.Exec(ctx)
-		if b.joinedAt = tick.Val(); len(clashes.Val()) > 0 {
-			b.clashes.Store(new(clashes.Val()))
-		}
+		b.joinedAt = tick.Val()
 	}
 	if err != nil {
 		return errors.Join(err, conn.Close())
@@ -86,7 +96,7 @@ func (b *board) join(ctx context.Context) error {
 
 func (b *board) clashedBefore(hash uint64) bool {
 	clashes := b.clashes.Load()
-	return clashes != nil && (*clashes)[keyField(hash)] != ""
+	return clashes != nil && len(*clashes) > 0 && (*clashes)[keyField(hash)] != ""
 }
 
 // post stores the claims, and returns the first that clashes.

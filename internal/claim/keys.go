@@ -47,10 +47,13 @@ type Keys struct {
 	clash   atomic.Pointer[error]
 }
 
-// NewKeys makes itself known to the other reducers.
+// NewKeys begins to make itself known to the other reducers.
 func NewKeys(ctx context.Context, servers *fleet.Fleet, opts KeyOptions) *Keys {
 	k := &Keys{opts: opts, board: &board{servers: servers, owner: rand.Text()[:10]}, wake: make(chan struct{}, 1)}
-	_ = k.send(ctx) // Add needs to know of earlier clashes. Each later round tries again.
+	recalling, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	_ = k.board.recall(recalling) // Add needs it at once. If it fails, each round tries again.
+	k.wake <- struct{}{}
 	var running sync.WaitGroup
 	done := make(chan struct{})
 	k.stop = sync.OnceFunc(func() {
