@@ -41,7 +41,15 @@ func (r *Relay) NewBatch() *Batch { return &Batch{relay: r, waiter: newWaiter()}
 // Add appends a read: a command, in capitals, that takes one key and changes nothing.
 // "MGET" stands for one element of an MGET. The bytes must stay as they are until Reset.
 func (b *Batch) Add(name string, key []byte, args [][]byte) {
-	b.reads = append(b.reads, read{name: name, key: key, args: args})
+	r := extend(&b.reads)
+	r.name, r.key, r.args = name, key, args
+}
+
+// extend adds an element for the caller to fill in, which is faster than appending a struct that was just built.
+func extend[T any](list *[]T) *T {
+	var zero T
+	*list = append(*list, zero)
+	return &(*list)[len(*list)-1]
 }
 
 // Reset empties the batch, and lets go of the memory that a large one took.

@@ -67,7 +67,8 @@ func (b *Batch) isValue(r *read) bool {
 
 func (b *Batch) addOp(name string, stored []byte, read int, inBucket bool) {
 	b.pending = append(b.pending, len(b.ops))
-	b.ops = append(b.ops, op{name: name, stored: stored, read: read, inBucket: inBucket})
+	o := extend(&b.ops)
+	o.name, o.stored, o.read, o.inBucket = name, stored, read, inBucket
 }
 
 var (
