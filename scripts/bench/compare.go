@@ -2,11 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"shardload/internal/redistest"
 	"shardload/scripts/internal/rig"
@@ -60,6 +63,29 @@ func digest(b *bench, on servers) string {
 		digests = append(digests, server.Do("DEBUG", "DIGEST"))
 	}
 	return fmt.Sprint(digests)
+}
+
+// digestOfSome counts all keys, and covers those that end in 7, in a tenth of the time.
+func digestOfSome(b *bench, on servers) string {
+	var seen, sum uint64
+	for shard, server := range on {
+		for cursor, more := uint64(0), true; more; more = cursor != 0 {
+			keys, next, err := server.Client.Scan(context.Background(), cursor, "*7", 10_000).Result()
+			b.Check(err)
+			args := []any{"DEBUG", "DIGEST-VALUE"}
+			for _, key := range keys {
+				args = append(args, key)
+			}
+			for i, digest := range server.Do(args...).([]any) {
+				seen, sum = seen+1, sum+xxhash.Sum64String(fmt.Sprint(shard, keys[i], digest))
+			}
+			cursor = next
+		}
+	}
+	if seen == 0 {
+		b.Fatalf("the run left no key that ends in 7")
+	}
+	return fmt.Sprintf("%d keys, of which %d sum to %x", rig.KeyCount(on), seen, sum)
 }
 
 // sampleOf runs a contender, and adds what it cost the servers.

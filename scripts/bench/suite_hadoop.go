@@ -39,7 +39,7 @@ func underHadoop(b *bench, rows string) measurement {
 			"HADOOP_JARS=" + filepath.Join(redistest.ToolsDir(), "hadoop/share/hadoop/tools/lib")}, command...)...)
 	}
 	return comparison{
-		target: target{Must: noSlower}, peerName: "awk | redis-cli --pipe as the reducer",
+		target: target{Must: noSlower}, fingerprint: digestOfSome, peerName: "awk | redis-cli --pipe as the reducer",
 		peer: func(b *bench, on servers) rig.Usage {
 			reducer := filepath.Join(dir, "awk-reducer")
 			b.Check(os.WriteFile(reducer, fmt.Appendf(nil, "#!/bin/sh\ncommand=HSET\n%s | '%s' -p %d --pipe\n",

@@ -24,10 +24,11 @@ func init() {
 			}
 		})
 		register("replicas/round-trip-"+shape.Type, func(b *bench) measurement {
-			_, rows := bothInputs(b, shape)
+			rows := tsvOf(b, shape.Times(3*b.scale)) // long enough that the trips to start and end do not decide it
 			return comparison{
-				target: target{Must: 0.8}, setup: withLoggingReplica, fingerprint: digestOfReplica, peerName: "the same without the 20 ms",
-				peer: reducerAcross(0, rows, shape), ours: reducerAcross(20*time.Millisecond, rows, shape),
+				target: target{Must: 0.8}, setup: withLoggingReplica, fingerprint: func(b *bench, on servers) string { return digestOfSome(b, on[1:]) },
+				peerName: "the same without the 20 ms",
+				peer:     reducerAcross(0, rows, shape), ours: reducerAcross(20*time.Millisecond, rows, shape),
 			}
 		})
 	}

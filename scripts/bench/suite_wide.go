@@ -18,10 +18,12 @@ import (
 const noSlower = 0.95
 
 type wideCase struct {
-	workload.Commands // Expire loads with a TTL, and Delete over the same data
+	workload.Commands // Expire loads with a TTL
 
-	server string // in .tools, if not the default
-	config []string
+	existing bool   // the same data is there beforehand
+	lessWork bool   // the peer's commands would not replace an old value, so there is no target
+	server   string // in .tools, if not the default
+	config   []string
 }
 
 func plain(typ string, keys, rows int) workload.Commands {
@@ -39,25 +41,26 @@ func init() {
 	zsets := wideCase{Commands: plain("zset", 40_000, 50)}
 	noRestore := []string{"user default on nopass ~* &* +@all -restore"}
 	shapes := map[string]wideCase{
-		"string-1kb":      strs.with(func(c *wideCase) { c.Keys, c.Bytes = 400_000, 1000 }),
-		"string-100kb":    strs.with(func(c *wideCase) { c.Keys, c.Bytes = 8000, 100_000 }),
-		"string-ttl":      strs.with(func(c *wideCase) { c.Expire = true }),
-		"string-existing": strs.with(func(c *wideCase) { c.Delete = true }),
-		"hash-3":          {Commands: plain("hash", 700_000, 3)},
-		"hash-500":        {Commands: plain("hash", 2000, 500)},
-		"hash-520":        {Commands: plain("hash", 2000, 520)},
-		"hash-ttl":        hashes.with(func(c *wideCase) { c.Expire = true }),
-		"hash-existing":   hashes.with(func(c *wideCase) { c.Delete = true }),
-		"hash-no-restore": hashes.with(func(c *wideCase) { c.config = noRestore }),
-		"hash-redis-7.0":  hashes.with(func(c *wideCase) { c.server = "redis-7.0/bin/redis-server" }),
-		"hash-valkey":     hashes.with(func(c *wideCase) { c.server = "valkey-9.1/bin/valkey-server" }),
-		"set-integers":    wideCase{Commands: plain("set", 100_000, 50)}.with(func(c *wideCase) { c.Integers = true }),
-		"set-130":         {Commands: plain("set", 20_000, 130)},
-		"zset-130":        {Commands: plain("zset", 10_000, 130)},
-		"zset-100k":       {Commands: plain("zset", 20, 100_000)},
-		"zset-skewed":     wideCase{Commands: plain("zset", 200_000, 100_000)}.with(func(c *wideCase) { c.Skewed = true }),
-		"zset-no-restore": zsets.with(func(c *wideCase) { c.config = noRestore }),
-		"string":          strs,
+		"string-1kb":           strs.with(func(c *wideCase) { c.Keys, c.Bytes = 400_000, 1000 }),
+		"string-100kb":         strs.with(func(c *wideCase) { c.Keys, c.Bytes = 8000, 100_000 }),
+		"string-ttl":           strs.with(func(c *wideCase) { c.Expire = true }),
+		"string-existing":      strs.with(func(c *wideCase) { c.Delete, c.existing = true, true }),
+		"hash-3":               {Commands: plain("hash", 700_000, 3)},
+		"hash-500":             {Commands: plain("hash", 2000, 500)},
+		"hash-520":             {Commands: plain("hash", 2000, 520)},
+		"hash-ttl":             hashes.with(func(c *wideCase) { c.Expire = true }),
+		"hash-existing":        hashes.with(func(c *wideCase) { c.Delete, c.existing = true, true }),
+		"hash-no-restore":      hashes.with(func(c *wideCase) { c.Delete, c.config = true, noRestore }),
+		"hash-no-restore-bare": hashes.with(func(c *wideCase) { c.config, c.lessWork = noRestore, true }),
+		"hash-redis-7.0":       hashes.with(func(c *wideCase) { c.server = "redis-7.0/bin/redis-server" }),
+		"hash-valkey":          hashes.with(func(c *wideCase) { c.server = "valkey-9.1/bin/valkey-server" }),
+		"set-integers":         wideCase{Commands: plain("set", 200_000, 50)}.with(func(c *wideCase) { c.Integers = true }),
+		"set-130":              {Commands: plain("set", 50_000, 130)},
+		"zset-130":             {Commands: plain("zset", 25_000, 130)},
+		"zset-100k":            {Commands: plain("zset", 20, 100_000)},
+		"zset-skewed":          wideCase{Commands: plain("zset", 200_000, 100_000)}.with(func(c *wideCase) { c.Skewed = true }),
+		"zset-no-restore":      zsets.with(func(c *wideCase) { c.Delete, c.config = true, noRestore }),
+		"string":               strs,
 	}
 	for _, name := range slices.Sorted(maps.Keys(shapes)) {
 		registerWide(name, shapes[name].comparison)
@@ -118,8 +121,12 @@ func (c wideCase) comparison(b *bench, through way) measurement {
 	if c.Expire {
 		flags = append(flags, "--ttl", "1h")
 	}
+	goal := target{Must: noSlower}
+	if c.lessWork {
+		goal = target{}
+	}
 	return comparison{
-		target: target{Must: noSlower}, peerName: "redis-cli --pipe",
+		target: goal, fingerprint: digestOfSome, peerName: "redis-cli --pipe",
 		peer: pipeOfCommands(b, c.Commands), ours: through(b, c.Shape).toSeed(flags...),
 		setup: func(b *bench) servers {
 			if usual := os.Getenv(redistest.ServerEnv); c.server != "" {
@@ -127,7 +134,7 @@ func (c wideCase) comparison(b *bench, through way) measurement {
 				defer func() { b.Check(os.Setenv(redistest.ServerEnv, usual)) }()
 			}
 			on := servers{redistest.Start(b, c.config...)}
-			if c.Delete {
+			if c.existing {
 				reducerOf(rows, flags...)(b, on)
 			}
 			return on
@@ -139,7 +146,7 @@ func overTLS(b *bench, through way) measurement {
 	shape, certs := plain("hash", 200_000, 20).Times(b.scale), redistest.NewCerts(b)
 	commands, load := b.cached(shape.String()+".resp", shape.WriteRESP), through(b, shape)
 	return comparison{
-		target: target{Must: noSlower}, peerName: "redis-cli --tls --pipe",
+		target: target{Must: noSlower}, fingerprint: digestOfSome, peerName: "redis-cli --tls --pipe",
 		setup: func(b *bench) servers { return servers{redistest.Start(b, certs.Config()...)} },
 		peer: func(b *bench, on servers) rig.Usage {
 			return b.Run(b.Open(commands), redistest.CLIPath(b), "--tls", "--cacert", certs.CA, "-u", "rediss://"+on[0].TLSAddr, "--pipe")
@@ -176,7 +183,7 @@ func overManyShards(b *bench, through way) measurement {
 	var load loading
 	b.within(func(b *bench) { load = through(b, shape, "--shards", shardsFileOf(b, "mod", start(b))) })
 	return comparison{
-		target: target{Must: noSlower}, peerName: "32 redis-cli --pipe at once",
+		target: target{Must: noSlower}, fingerprint: digestOfSome, peerName: "32 redis-cli --pipe at once",
 		setup: start,
 		peer: func(b *bench, on servers) rig.Usage {
 			args := []string{"-c", pipeAll, "bash", redistest.CLIPath(b)}
