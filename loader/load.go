@@ -59,7 +59,7 @@ func (c *loadCommand) Run(ctx context.Context, flags *job.Flags, console *report
 
 // load makes every check that it can, and then writes.
 func (c *loadCommand) load(ctx context.Context, flags *job.Flags, load *job.Load, sources []row.Source, prune *pruner, console *report.Console) error {
-	spool := flags.Care.NewSpool(flags.Joining())
+	spool := load.NewSpool()
 	defer spool.Close()
 	if err := gather(ctx, load, sources, spool, console); err != nil {
 		return err

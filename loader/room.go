@@ -19,7 +19,6 @@ import (
 const (
 	mostSwelling  = 32  // times its size in the spool that data takes on a server, at the very worst
 	doubt         = 1.4 // the factor by which an estimate of memory may be wrong, with some to spare
-	sampledShares = 4
 	surveyTimeout = 2 * time.Second
 )
 
@@ -43,8 +42,8 @@ func checkRoom(ctx context.Context, load *job.Load, spool *group.Spool) error {
 	if !c.survey(ctx) {
 		return nil
 	}
-	sample, spooled, err := c.tally(ctx, sampledShares, true)
-	const scale = group.Shares / sampledShares
+	sample, spooled, err := c.tally(ctx, group.SampleShares, true)
+	const scale = group.Shares / group.SampleShares
 	fair := 2*scale*spooled >= spool.Size() // or it has missed some huge keys
 	if err != nil || fair && c.refusal(sample, scale, false) == nil {
 		return err

@@ -17,6 +17,7 @@ type Options struct {
 	Joining Joining
 	Memory  int    // bytes to hold before spilling
 	TempDir string // "" is the system's
+	Reread  Reread // if set, large rows that prove to be grouped are read again and not kept
 }
 
 // Spool gathers parts of keys in any order and gives back whole values.
@@ -32,6 +33,7 @@ type Spool struct {
 	shares [Shares]share
 	memory int // in the shares' blocks
 	size   int64
+	replay *replay
 }
 
 // share is a run of records: first those on disk, then those in memory.
@@ -50,21 +52,36 @@ func NewSpool(opts Options) *Spool {
 }
 
 // Close releases the disk space.
-func (s *Spool) Close() error { return s.store.close() }
+func (s *Spool) Close() error {
+	if s.replay != nil && s.replay.guard != nil {
+		_ = s.replay.guard.Close()
+	}
+	return s.store.close()
+}
 
 // Size is the bytes in all records added so far.
-func (s *Spool) Size() int64 { return s.size }
+func (s *Spool) Size() int64 {
+	if s.replay != nil {
+		return s.replay.size
+	}
+	return s.size
+}
 
 // AddBatch copies all parts in batch.
 func (s *Spool) AddBatch(batch *value.Batch) error {
+	if s.opts.Reread != nil && s.Size() == 0 && worthReplaying(batch) {
+		s.replay = &replay{guard: NewGuard(batch.Source, s.opts.TempDir)}
+	}
 	var part value.Value
-	for i := range batch.Len() {
-		batch.Load(i, &part)
-		if err := s.add(&part); err != nil {
-			return err
+	var err error
+	for i := 0; i < batch.Len() && err == nil; i++ {
+		if batch.Load(i, &part); s.replay != nil {
+			err = s.note(&part)
+		} else {
+			err = s.add(&part)
 		}
 	}
-	return nil
+	return err
 }
 
 // Add copies one part of a key.
@@ -119,6 +136,14 @@ func (s *Spool) Each(ctx context.Context, sink Sink) error { return s.EachIn(ctx
 
 // EachIn is Each for the shares from from up to to. Any share is a fair sample of the keys.
 func (s *Spool) EachIn(ctx context.Context, from, to int, sink Sink) error {
+	if s.replay != nil {
+		if err := s.settle(ctx); err != nil {
+			return err
+		}
+	}
+	if s.replay != nil && to > SampleShares {
+		return s.replayIn(ctx, from, to, sink)
+	}
 	// One goroutine owns the store and fills a table while the caller empties the other.
 	empty, full := make(chan *table, 2), make(chan *table, 2)
 	empty <- new(table)

@@ -34,5 +34,9 @@ func (f CareFlags) apply(opts *write.Options) error {
 
 // NewSpool makes a spool within --memory and --temp-dir.
 func (f CareFlags) NewSpool(joining group.Joining) *group.Spool {
-	return group.NewSpool(group.Options{Joining: joining, Memory: int(f.Memory), TempDir: f.TempDir})
+	return group.NewSpool(f.spoolOptions(joining))
+}
+
+func (f CareFlags) spoolOptions(joining group.Joining) group.Options {
+	return group.Options{Joining: joining, Memory: int(f.Memory), TempDir: f.TempDir}
 }

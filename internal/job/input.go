@@ -26,7 +26,8 @@ type Input struct {
 	Absent  row.Absent   // for Options.OnAbsent to set, so that the whole job can be judged
 	Bytes   atomic.Int64 // read so far
 
-	ended       bool // Read has reached the end of the sources
+	ended       bool               // Read has reached the end of the sources
+	checkKey    func([]byte) error // Options.CheckKey before any caller adjusted it
 	rejectsPath string
 	console     *report.Console
 }
@@ -64,7 +65,7 @@ func (f *Flags) rowInput(console *report.Console) (*Input, error) {
 		if err != nil {
 			return nil, err
 		}
-		in.Options.CheckKey = shards.CheckKey
+		in.Options.CheckKey, in.checkKey = shards.CheckKey, shards.CheckKey
 	}
 	rejected := 0
 	in.Options.OnReject = func(err error) {

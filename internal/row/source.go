@@ -12,6 +12,7 @@ import (
 
 	"shardload/internal/fault"
 	"shardload/internal/row/cell"
+	"shardload/internal/row/codec"
 )
 
 // Source is a file or a stream of rows.
@@ -26,6 +27,11 @@ type Source struct {
 // Stream is a source that reads r and does not close it. The name stands in messages,
 // and its ending picks the format as a file's does.
 func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -1, stream: r} }
+
+// IsPlainTSV reports whether s is a file that its name and opts show to need next to no parsing.
+func (s Source) IsPlainTSV(opts Options) bool {
+	return s.Size >= 0 && codec.TrimEnding(s.Name) == s.Name && formatOf(&opts, s.Name) == TSV
+}
 
 func (s Source) hasPartition(column string) bool {
 	return slices.ContainsFunc(s.partition, func(m cell.Member) bool { return strings.EqualFold(string(m.Name), column) })

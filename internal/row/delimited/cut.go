@@ -25,7 +25,7 @@ func (c *Cutter) InQuotes() bool { return c.state >= inQuotes }
 // Cut takes the next piece and returns the offset just past the last record that ends in it, or 0.
 func (c *Cutter) Cut(piece []byte) (end int) {
 	if !c.Quoted() {
-		return bytes.LastIndexByte(piece, '\n') + 1
+		return lastNewline(piece) + 1
 	}
 	for at := 0; at < len(piece); {
 		if c.InQuotes() {
@@ -34,7 +34,7 @@ func (c *Cutter) Cut(piece []byte) (end int) {
 		}
 		bare, _, quote := bytes.Cut(piece[at:], []byte{'"'})
 		if len(bare) > 0 {
-			if i := bytes.LastIndexByte(bare, '\n'); i >= 0 {
+			if i := lastNewline(bare); i >= 0 {
 				end = at + i + 1
 			}
 			c.passBare(bare)
@@ -45,6 +45,15 @@ func (c *Cutter) Cut(piece []byte) (end int) {
 		at += len(bare) + 1
 	}
 	return end
+}
+
+// lastNewline skips through a long line by IndexByte, since LastIndexByte takes one byte at a time.
+func lastNewline(text []byte) int {
+	const step = 512
+	for len(text) > step && bytes.IndexByte(text[len(text)-step:], '\n') < 0 {
+		text = text[:len(text)-step]
+	}
+	return bytes.LastIndexByte(text, '\n')
 }
 
 // passBare moves over text that has no quote and lies outside quotes.

@@ -1,0 +1,73 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"shardload/internal/redistest"
+)
+
+// largeRows gives each of 400 lists three elements of 2 KB. With stray, the first list gets a fourth at the end.
+func largeRows(t *testing.T, stray bool) (path string, plan loadPlan) {
+	var rows strings.Builder
+	plan.want = redistest.Data{}
+	add := func(key string, n int) {
+		element, v := fmt.Sprintf("%s-%02000d", key, n), plan.want[key]
+		v.Type, v.List = "list", append(v.List, element)
+		plan.want[key] = v
+		fmt.Fprintf(&rows, "%s\t%s\n", key, element)
+	}
+	for i := range 1200 {
+		if add(fmt.Sprint("k", i/3), i); i == 600 {
+			rows.WriteString("a bad row\n")
+		}
+	}
+	if stray {
+		add("k0", 1200)
+	}
+	path = filepath.Join(t.TempDir(), "rows.tsv")
+	if err := os.WriteFile(path, []byte(rows.String()), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path, plan
+}
+
+func TestLargeRowsAreReadAgainAndNotSpilled(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	for _, stray := range []bool{true, false} {
+		path, plan := largeRows(t, stray)
+		flags := []string{"load", "--redis", server.Addr, "--type", "list", "--max-bad-rows", "1", "--memory", "1MiB", path}
+		if !stray {
+			flags = append(flags, "--temp-dir", filepath.Join(t.TempDir(), "missing"))
+		}
+		r := run(t, "", "loader", flags...).wantStatus(t, 0)
+		if strings.Count(r.stderr, "a bad row") != 1 {
+			t.Errorf("stray %t: the bad row is not told once: %s", stray, r.stderr)
+		}
+		plan.check(t, redistest.Snapshot(t, server))
+	}
+}
+
+func TestLargeRowsThatChangeDuringTheLoad(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	path, _ := largeRows(t, false)
+	loader := start(t, command("loader", "load", "--redis", server.Addr, "--type", "list", "--max-bad-rows", "1", "--max-rate", "30", path))
+	redistest.Eventually(t, func() error {
+		if keysOn(server) == 0 {
+			return errors.New("no keys yet")
+		}
+		return nil
+	})
+	if err := os.Truncate(path, 0); err != nil {
+		t.Fatal(err)
+	}
+	if r := loader.wait().wantStatus(t, 1); !strings.Contains(r.stderr, path+" changed during the load") {
+		t.Errorf("stderr is %q", r.stderr)
+	}
+}
