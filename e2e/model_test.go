@@ -262,3 +262,17 @@ func TestChangesAgreeWithModelOnShards(t *testing.T) {
 	}
 	checkChangesAgainstModel(t, 3, servers, "--shards", file)
 }
+
+// Only the last piece of such a key goes by script, so a request does not begin with one.
+func TestBoundedMergeOfALargeKeyOnAFreshServer(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var rows strings.Builder
+	for i := range 1500 {
+		fmt.Fprintf(&rows, "top\t%d\tm%[1]d\n", i)
+	}
+	run(t, rows.String(), "loader", "load", "-", "--redis", server.Addr, "--type", "zset", "--mode", "merge", "--max-len", "2", "--retry-for", "5s").wantStatus(t, 0)
+	if got := fmt.Sprint(server.Do("ZRANGE", "top", 0, -1)); got != "[m1498 m1499]" {
+		t.Errorf("the key holds %.80s", got)
+	}
+}

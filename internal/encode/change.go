@@ -147,7 +147,8 @@ func (e *Encoder) changeByScript(v value.Value, digest uint64, from, to int) {
 		e.script, e.scriptSum = e.changeScript()
 	}
 	args := 2 + keys + scriptArguments + (to-from)*e.width()
-	if len(e.request.Steps) == 0 || !e.Server.ScriptCache {
+	if !e.request.hasScript || !e.Server.ScriptCache {
+		e.request.hasScript = true
 		e.command("EVAL", args)
 		e.word(e.script)
 	} else {

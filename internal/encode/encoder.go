@@ -44,6 +44,8 @@ type Request struct {
 	Steps  []Step
 	Memory int  // a generous estimate of what it adds to the server's memory
 	Await  bool // nothing may follow until all replies so far have proved good
+
+	hasScript bool // the text of changeScript
 }
 
 // Step is one or more commands that succeed or fail together.
