@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -56,7 +57,7 @@ func TestLargeRowsAreReadAgainAndNotSpilled(t *testing.T) {
 func TestLargeRowsThatChangeDuringTheLoad(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
-	path, _ := largeRows(t, false)
+	path, plan := largeRows(t, false)
 	loader := start(t, command("loader", "load", "--redis", server.Addr, "--type", "list", "--max-bad-rows", "1", "--max-rate", "30", path))
 	redistest.Eventually(t, func() error {
 		if keysOn(server) == 0 {
@@ -64,10 +65,20 @@ func TestLargeRowsThatChangeDuringTheLoad(t *testing.T) {
 		}
 		return nil
 	})
-	if err := os.Truncate(path, 0); err != nil {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		_, err = file.WriteString("k0\tlate\nk1\tlate\nk2\tlate\n")
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
 	if r := loader.wait().wantStatus(t, 1); !strings.Contains(r.stderr, path+" changed during the load") {
 		t.Errorf("stderr is %q", r.stderr)
+	}
+	for key, got := range redistest.Snapshot(t, server) {
+		if !slices.Equal(got.List, plan.want[key].List) {
+			t.Fatalf("%s is not whole: %.80q", key, got.List)
+		}
 	}
 }

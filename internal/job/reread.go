@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"shardload/internal/group"
 	"shardload/internal/row"
@@ -28,22 +29,31 @@ func (in *Input) reread(sources []row.Source) group.Reread {
 		}
 		before = append(before, info)
 	}
-	unchanged := func() error {
-		for i, was := range before {
+	unchanged := func(from, to int) error {
+		for i := from; i < to; i++ {
 			now, err := os.Stat(sources[i].Name)
-			if err != nil || !os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime()) {
+			if was := before[i]; err != nil || !os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime()) {
 				return fmt.Errorf("%s changed during the load (run it again once the file is complete)", sources[i].Name)
 			}
 		}
 		return nil
 	}
 	return func(ctx context.Context, emit func(*value.Batch) error) error {
-		if err := unchanged(); err != nil {
+		if err := unchanged(0, len(sources)); err != nil {
 			return err
 		}
 		opts := in.Options
 		opts.OnReject, opts.Rejects, opts.Progress, opts.CheckKey = nil, nil, nil, in.checkKey // the first reading has told all
-		_, err := row.Read(ctx, sources, opts, emit)
-		return cmp.Or(unchanged(), err)
+		at := 0
+		_, err := row.Read(ctx, sources, opts, func(batch *value.Batch) error {
+			// Rows that were not in the first reading may be part of a key, so none may pass.
+			from := at
+			at += slices.IndexFunc(sources[at:], func(s row.Source) bool { return s.Name == batch.Source })
+			if err := unchanged(from, at+1); err != nil {
+				return err
+			}
+			return emit(batch)
+		})
+		return cmp.Or(unchanged(at, len(sources)), err)
 	}
 }
