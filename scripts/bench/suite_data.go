@@ -43,7 +43,8 @@ func filledWith(b *bench, shape workload.Shape) func(*bench) servers {
 
 // verifying sets loader verify beside the time that redis-cli takes to write the same data again.
 func verifying(b *bench, shape workload.Shape) measurement {
-	commands, rows := bothInputs(b, shape)
+	scaled := shape.Times(b.scale)
+	commands, rows := b.cached(scaled.String()+".resp", scaled.WriteRESP), tsvOf(b, scaled)
 	return comparison{
 		setup: filledWith(b, shape), peerName: "redis-cli --pipe, writing it again", peer: pipeOf(commands),
 		ours: func(b *bench, on servers) rig.Usage {

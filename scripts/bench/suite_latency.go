@@ -27,7 +27,7 @@ func init() {
 					name += "-crowded"
 				}
 				register(name, func(b *bench) measurement {
-					commands, rows := bothInputs(b, shape)
+					commands, rows := inputsWithWait(b, shape)
 					return readerLatency{server, crowded, shape.Type, commands, rows}
 				})
 			}
@@ -57,7 +57,7 @@ func (l readerLatency) measure(b *bench) result {
 		return b.Run(stdin, launcher[0], slices.Concat(launcher[1:], command)...)
 	}
 	peer := func(b *bench, on servers) rig.Usage {
-		return launch(b, thenWait(b, l.commands), append([]string{redistest.CLIPath(b)}, rig.PipeArgs(on[0])...)...)
+		return launch(b, b.Open(l.commands), append([]string{redistest.CLIPath(b)}, rig.PipeArgs(on[0])...)...)
 	}
 	ours := func(b *bench, on servers) rig.Usage {
 		return launch(b, b.Open(l.rows), b.binary("reducer"), "--redis", on[0].Addr, "--type", l.kind)
@@ -66,7 +66,13 @@ func (l readerLatency) measure(b *bench) result {
 	for range b.runs {
 		r.Peer, r.Ours = append(r.Peer, l.readDuring(b, peer, &peerWaits)), append(r.Ours, l.readDuring(b, ours, &ourWaits))
 	}
-	r.Figures = map[string]float64{"peer_p99_ms": p99ms(peerWaits), "our_p99_ms": p99ms(ourWaits)}
+	if peer, ours := median(r.Peer), median(r.Ours); ours.Keys != peer.Keys || ours.Seconds > peer.Seconds {
+		b.Fatalf("a slower or smaller load is gentler: ours left %d keys in %.1f s, the peer's %d in %.1f s", ours.Keys, ours.Seconds, peer.Keys, peer.Seconds)
+	}
+	r.Figures = map[string]float64{
+		"peer_p99_ms": p99ms(peerWaits), "peer_max_ms": slices.Max(peerWaits).Seconds() * 1000,
+		"our_p99_ms": p99ms(ourWaits), "our_max_ms": slices.Max(ourWaits).Seconds() * 1000,
+	}
 	r.Ratio = p99ms(peerWaits) / p99ms(ourWaits)
 	return r
 }
@@ -99,14 +105,19 @@ func p99ms(waits []time.Duration) float64 {
 }
 
 func readUntil(loading context.Context, server *redistest.Server, waits *[]time.Duration) error {
+	const interval = time.Millisecond
 	for {
 		began := time.Now()
 		if err := server.Client.Exists(context.Background(), "user:00000000007").Err(); err != nil {
 			return err
 		}
-		if *waits = append(*waits, time.Since(began)); loading.Err() != nil {
+		// A long wait also counts for the reads that were due meanwhile.
+		for wait := time.Since(began); wait > 0; wait -= interval {
+			*waits = append(*waits, wait)
+		}
+		if loading.Err() != nil {
 			return nil
 		}
-		time.Sleep(time.Millisecond)
+		time.Sleep(interval)
 	}
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,10 +16,10 @@ import (
 func init() {
 	for _, shape := range []workload.Shape{workload.Hashes, workload.ZSets} {
 		register("replicas/aof-"+shape.Type, func(b *bench) measurement {
-			commands, rows := bothInputs(b, shape)
+			commands, rows := inputsWithWait(b, shape)
 			return comparison{
 				target: target{Must: 2}, setup: withLoggingReplica, fingerprint: digestOfReplica,
-				peerName: "redis-cli --pipe, then WAIT", peer: pipeThenWait(commands), ours: reducerOf(rows, "--type", shape.Type),
+				peerName: "redis-cli --pipe, then WAIT", peer: pipeOf(commands), ours: reducerOf(rows, "--type", shape.Type),
 			}
 		})
 		register("replicas/round-trip-"+shape.Type, func(b *bench) measurement {
@@ -40,11 +39,6 @@ func init() {
 	}
 }
 
-func bothInputs(b *bench, shape workload.Shape) (commands, rows string) {
-	shape = shape.Times(b.scale)
-	return b.cached(shape.String()+".resp", shape.WriteRESP), b.cached(shape.String()+".tsv", shape.WriteTSV)
-}
-
 // The peer cannot run into this buffer limit, and the replica rewrites no AOF in mid-run.
 func withLoggingReplica(b *bench) servers {
 	master := redistest.Start(b, "client-output-buffer-limit replica 1gb 0 0")
@@ -53,15 +47,16 @@ func withLoggingReplica(b *bench) servers {
 
 func digestOfReplica(b *bench, on servers) string { return digest(b, on[1:]) }
 
-// pipeThenWait sends WAIT on the connection that wrote, the only one on which it counts.
-func pipeThenWait(path string) contender {
-	return func(b *bench, on servers) rig.Usage {
-		return b.Run(thenWait(b, path), redistest.CLIPath(b), rig.PipeArgs(on[0])...)
-	}
-}
-
-func thenWait(b *bench, path string) io.Reader {
-	return io.MultiReader(b.Open(path), strings.NewReader("WAIT 1 0\r\n"))
+// inputsWithWait ends the commands with WAIT, which counts only on the connection that wrote.
+func inputsWithWait(b *bench, shape workload.Shape) (commands, rows string) {
+	shape = shape.Times(b.scale)
+	return b.cached(shape.String()+"-wait.resp", func(w io.Writer) error {
+		err := shape.WriteRESP(w)
+		if err == nil {
+			_, err = io.WriteString(w, "WAIT 1 0\r\n")
+		}
+		return err
+	}), tsvOf(b, shape)
 }
 
 // reducerAcross goes through a proxy even with no delay, so that both sides pay for it.
