@@ -52,6 +52,16 @@ func TestFaultReplicaLacksRestore(t *testing.T) {
 	wantAllOnReplica(t, master, replica)
 }
 
+func TestFaultReplicaThatLacksRestoreComesLate(t *testing.T) {
+	t.Parallel()
+	master := redistest.Start(t)
+	l := beginFed(t, planOf("hash", 3000), []*redistest.Server{master}, "--redis", master.Addr)
+	master.StartReplica(`rename-command RESTORE ""`)
+	if r := l.finish().wantStatus(t, 1); !strings.Contains(r.stderr, "came online during the load") {
+		t.Errorf("stderr is %q", r.stderr)
+	}
+}
+
 // A Cluster node in a shards file is like a service that hides its shards: a command must keep to one slot.
 func TestCompatOneAddressForManySlots(t *testing.T) {
 	t.Parallel()

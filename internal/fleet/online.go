@@ -39,6 +39,7 @@ func (r Release) Before(other Release) bool { return slices.Compare(r[:], other[
 type Abilities struct {
 	Release         Release
 	Restore, MSetEx bool
+	Follows         bool // it is a replica at present
 }
 
 // AbilitiesOf asks the replica at addr, with commands that no ACL can deny.
@@ -48,10 +49,10 @@ func (f *Fleet) AbilitiesOf(ctx context.Context, addr string) (Abilities, error)
 		return Abilities{}, err
 	}
 	hello := fields(replies[0])
-	if hello["role"].Text != "replica" {
-		return Abilities{}, fmt.Errorf("%s does not say that it is a replica", addr)
+	if hello["version"].Text == "" {
+		return Abilities{}, fmt.Errorf("%s does not tell its version", addr)
 	}
-	return Abilities{ParseRelease(hello["version"].Text), LacksArguments(replies[1]), LacksArguments(replies[2])}, nil
+	return Abilities{ParseRelease(hello["version"].Text), LacksArguments(replies[1]), LacksArguments(replies[2]), hello["role"].Text == "replica"}, nil
 }
 
 // LacksArguments reports whether a server has refused a command that it knows, for the number of its arguments.

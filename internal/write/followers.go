@@ -20,8 +20,11 @@ type followers struct {
 	copied  bool // all have loaded a snapshot by this master, so they know its encodings
 }
 
-// askFollowers needs no lock.
+// askFollowers also asks listed replicas that are not online, since they may catch up later. It needs no lock.
 func (w *Writer) askFollowers(addr string, info fleet.Info, online int) followers {
+	if w.opts.Mode != encode.Replace { // the other modes use no command that is newer than 6.2
+		return followers{}
+	}
 	shard, _ := w.shardOf(addr)
 	announced := info.OnlineReplicas(addr)
 	ctx, cancel := context.WithTimeout(w.ctx, followerTimeout)
@@ -35,7 +38,7 @@ func (w *Writer) askFollowers(addr string, info fleet.Info, online int) follower
 			if abilities, err := w.fleet.AbilitiesOf(ctx, replica); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
-				f.answers, answered[replica] = append(f.answers, abilities), true
+				f.answers, answered[replica] = append(f.answers, abilities), abilities.Follows
 			}
 		})
 	}
@@ -49,16 +52,36 @@ func (w *Writer) askFollowers(addr string, info fleet.Info, online int) follower
 }
 
 // limit takes from a master's commands those that a replica might pass over.
-func (f followers) limit(server *encode.Server) {
-	if f.unknown {
-		if server.MSetEx = false; !f.copied {
-			server.DumpVersion = min(server.DumpVersion, encode.DumpVersionOf(0, 0))
-		}
-	}
+// It reports whether one has said that it would.
+func (f followers) limit(server *encode.Server) (lacking bool) {
+	allowed := *server
 	for _, replica := range f.answers {
 		server.MSetEx = server.MSetEx && replica.MSetEx
 		if server.DumpVersion = min(server.DumpVersion, encode.DumpVersionOf(replica.Release[0], replica.Release[1])); !replica.Restore {
 			server.DumpVersion = 0
 		}
 	}
+	lacking = *server != allowed
+	if f.unknown {
+		if server.MSetEx = false; !f.copied {
+			server.DumpVersion = min(server.DumpVersion, encode.DumpVersionOf(0, 0))
+		}
+	}
+	return lacking
+}
+
+// hasNewFollowers reports whether replicas have come online since the probe.
+func (m *master) hasNewFollowers() bool { return m.probed && m.expected > m.probedFor }
+
+// meetFollowers asks them. It releases the lock meanwhile.
+func (l *lane) meetFollowers() {
+	w, m, info, online := l.w, l.m, l.checks.info, l.m.expected
+	w.mu.Unlock()
+	replicas := w.askFollowers(m.addr, info, online)
+	w.mu.Lock()
+	if m.probedFor = online; replicas.limit(&m.server) {
+		l.refuse(fleet.Permanentf("a replica that is older than %s came online during the load, and may have passed over "+
+			"writes that it does not know (run the load again)", m.addr))
+	}
+	l.notify()
 }

@@ -45,9 +45,7 @@ func (l *lane) probe(firstKey []byte) {
 		w.mu.Unlock()
 		var replicas followers
 		var asking sync.WaitGroup
-		if online > 0 && w.opts.Mode == encode.Replace { // the other modes use no command that is newer than 6.2
-			asking.Go(func() { replicas = w.askFollowers(m.addr, info, online) })
-		}
+		asking.Go(func() { replicas = w.askFollowers(m.addr, info, online) })
 		err := l.try(trials(&w.opts.Options, key, w.stagingName(slot, 0), &server))
 		asking.Wait()
 		replicas.limit(&server)

@@ -15,11 +15,13 @@ func (l *lane) sendAll() error {
 	encoder := &encode.Encoder{Options: l.w.opts.Options, Output: out}
 	for l.trouble() == nil {
 		switch {
+		case l.m.hasNewFollowers():
+			l.meetFollowers()
 		case len(l.queue) == 0:
 			l.rest(l.draining)
 		case l.m.fragile && l.confirmed == 0 && l.sent > 0:
 			l.rest(true) // running ahead would only break this connection too before its first checkpoint
-		case !l.m.probed || l.m.expected > l.m.probedFor:
+		case !l.m.probed:
 			l.probe(l.queue[0].At(0).Key)
 		default:
 			b := l.queue[0]

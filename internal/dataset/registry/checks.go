@@ -86,7 +86,8 @@ func (r *Registry) checkKeys(ctx context.Context, s *Snapshot, v *dataset.Versio
 	case found < least:
 		return t.Size, fmt.Errorf("%s: keys were lost, or the rows of one key went to several tasks", counts)
 	case found > t.stored:
-		return t.Size, fmt.Errorf("%s: attempts had different input, or tasks did not say which they are with --part", counts)
+		return t.Size, fmt.Errorf("%s: attempts had different input, tasks did not say which they are with --part, "+
+			"or a server that restarted from an old dump gave out this version twice (then load again)", counts)
 	case found < t.stored:
 		left := float64(found) / float64(t.stored)
 		t.Keys, t.Entries = int64(float64(t.Keys)*left+0.5), int64(float64(t.Entries)*left+0.5)
