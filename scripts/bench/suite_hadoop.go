@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,14 +22,17 @@ exec java -cp "$HADOOP_JARS/*" org.apache.hadoop.streaming.HadoopStreaming -D "h
 // A whole Hadoop Streaming job, against one whose reducer is awk and redis-cli --pipe.
 func init() {
 	shape := workload.Hashes.Times(0.5)
-	register("hadoop/hash", func(b *bench) measurement { return underHadoop(b, tsvOf(b, shape.Times(b.scale))) })
-	register("hadoop/shuffled-hash", func(b *bench) measurement {
+	shuffled := func(b *bench) string {
 		shape := shape.Times(b.scale)
-		return underHadoop(b, b.cached(shape.String()+"-shuffled.tsv", shape.WriteShuffledTSV))
-	})
+		return b.cached(shape.String()+"-shuffled.tsv", shape.WriteShuffledTSV)
+	}
+	register("hadoop/hash", func(b *bench) measurement { return underHadoop(b, tsvOf(b, shape.Times(b.scale)), true, noSlower) })
+	register("hadoop/shuffled-plain", func(b *bench) measurement { return underHadoop(b, shuffled(b), false, noSlower) })
+	// No target, since Hadoop then also sorts the rows within each key, which the peer leaves in any order.
+	register("hadoop/shuffled-routed", func(b *bench) measurement { return underHadoop(b, shuffled(b), true, 0) })
 }
 
-func underHadoop(b *bench, rows string) measurement {
+func underHadoop(b *bench, rows string, routed bool, must float64) measurement {
 	b.Run(nil, "scripts/install-engines.sh", "hadoop")
 	dir := b.TempDir()
 	binDir, err := filepath.Abs(b.binDir)
@@ -38,17 +42,28 @@ func underHadoop(b *bench, rows string) measurement {
 		return b.Run(nil, "env", append([]string{"PATH=" + dir + ":" + os.Getenv("PATH"), "SHARDLOAD_BIN=" + binDir,
 			"HADOOP_JARS=" + filepath.Join(redistest.ToolsDir(), "hadoop/share/hadoop/tools/lib")}, command...)...)
 	}
+	afterCat := func(b *bench, script string) rig.Usage {
+		reducer := filepath.Join(dir, "reduce")
+		b.Check(os.WriteFile(reducer, []byte("#!/bin/sh\n"+script), 0o700))
+		return job(b, "mapred", "streaming", "-D", "mapreduce.job.reduces=2", "-mapper", "cat", "-reducer", reducer,
+			"-input", rows, "-output", "unused", "-outputformat", "org.apache.hadoop.mapred.lib.NullOutputFormat")
+	}
 	return comparison{
-		target: target{Must: noSlower}, fingerprint: digestOfSome, peerName: "awk | redis-cli --pipe as the reducer",
+		target: target{Must: must}, peerName: "awk | redis-cli --pipe as the reducer",
 		peer: func(b *bench, on servers) rig.Usage {
-			reducer := filepath.Join(dir, "awk-reducer")
-			b.Check(os.WriteFile(reducer, fmt.Appendf(nil, "#!/bin/sh\ncommand=HSET\n%s | '%s' -p %d --pipe\n",
-				commandPerKey, redistest.CLIPath(b), on[0].Port), 0o700))
-			return job(b, "mapred", "streaming", "-D", "mapreduce.job.reduces=2", "-mapper", "cat", "-reducer", reducer,
-				"-input", rows, "-output", "unused", "-outputformat", "org.apache.hadoop.mapred.lib.NullOutputFormat")
+			return afterCat(b, fmt.Sprintf("command=HSET\n%s | '%s' -p %d --pipe", commandPerKey, redistest.CLIPath(b), on[0].Port))
 		},
 		ours: func(b *bench, on servers) rig.Usage {
-			return job(b, "scripts/hadoop-load.sh", "--input", rows, "--partitions", "2", "--redis", on[0].Addr, "--type", "hash")
+			if routed {
+				return job(b, "scripts/hadoop-load.sh", "--input", rows, "--partitions", "2", "--redis", on[0].Addr, "--type", "hash")
+			}
+			return afterCat(b, fmt.Sprintf("exec '%s/reducer' --redis %s --type hash", binDir, on[0].Addr))
+		},
+		fingerprint: func(b *bench, on servers) string {
+			for _, own := range on[0].Client.Keys(context.Background(), "shardload:*").Val() { // the marks of attempts, which expire
+				on[0].Do("DEL", own)
+			}
+			return digestOfSome(b, on)
 		},
 	}
 }
