@@ -54,11 +54,17 @@ func TestFaultReplicaLacksRestore(t *testing.T) {
 
 func TestFaultReplicaThatLacksRestoreComesLate(t *testing.T) {
 	t.Parallel()
-	master := redistest.Start(t)
-	l := beginFed(t, planOf("hash", 3000), []*redistest.Server{master}, "--redis", master.Addr)
-	master.StartReplica(`rename-command RESTORE ""`)
-	if r := l.finish().wantStatus(t, 1); !strings.Contains(r.stderr, "came online during the load") {
-		t.Errorf("stderr is %q", r.stderr)
+	for _, replacesAnother := range []bool{false, true} {
+		master, leave := redistest.Start(t), func() {}
+		if replacesAnother {
+			leave = master.StartReplica().Kill
+		}
+		l := beginFed(t, planOf("hash", 3000), []*redistest.Server{master}, "--redis", master.Addr)
+		leave()
+		master.StartReplica(`rename-command RESTORE ""`)
+		if r := l.finish().wantStatus(t, 1); !strings.Contains(r.stderr, "came online during the load") {
+			t.Errorf("stderr is %q", r.stderr)
+		}
 	}
 }
 

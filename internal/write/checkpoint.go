@@ -2,6 +2,7 @@ package write
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -99,7 +100,11 @@ func (l *lane) receiveCheckpoint(f frame) error {
 		}
 	}
 	l.checks.pending--
-	l.checks.info, l.checks.answered, l.checks.memorySeen = fleet.ParseInfo(replies[1].Text), time.Now(), f.check.memory
+	info := fleet.ParseInfo(replies[1].Text)
+	if !slices.Equal(info.OnlineReplicas(m.addr), l.checks.info.OnlineReplicas(m.addr)) {
+		m.probedFor = 0
+	}
+	l.checks.info, l.checks.answered, l.checks.memorySeen = info, time.Now(), f.check.memory
 	if counts := replies[2].Array; len(counts) == 2 {
 		m.writers = max(int(counts[1].Int), 1)
 	}

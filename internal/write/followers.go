@@ -2,6 +2,7 @@ package write
 
 import (
 	"context"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -10,8 +11,8 @@ import (
 	"shardload/internal/fleet"
 )
 
-// followerTimeout is short because a master may know its replicas by addresses that lead nowhere from here.
-const followerTimeout = time.Second
+// reachTimeout is short because a master may know its replicas by addresses that lead nowhere from here.
+const reachTimeout = time.Second
 
 // followers is what a master's replicas can apply. In an upgrade they may be older than their master.
 type followers struct {
@@ -27,14 +28,21 @@ func (w *Writer) askFollowers(addr string, info fleet.Info, online int) follower
 	}
 	shard, _ := w.shardOf(addr)
 	announced := info.OnlineReplicas(addr)
-	ctx, cancel := context.WithTimeout(w.ctx, followerTimeout)
-	defer cancel()
 	f := followers{copied: info.ReplID != "" && !info.Promoted()}
 	var asking sync.WaitGroup
 	var mu sync.Mutex
 	answered := map[string]bool{}
 	for _, replica := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(shard.Replicas, announced)))) {
 		asking.Go(func() {
+			patience := reachTimeout
+			if slices.Contains(announced, replica) {
+				if !w.reaches(replica) {
+					return
+				}
+				patience = w.silence() // WAIT would have us wait for it anyway
+			}
+			ctx, cancel := context.WithTimeout(w.ctx, patience)
+			defer cancel()
 			if abilities, err := w.fleet.AbilitiesOf(ctx, replica); err == nil {
 				mu.Lock()
 				defer mu.Unlock()
@@ -49,6 +57,14 @@ func (w *Writer) askFollowers(addr string, info fleet.Info, online int) follower
 	}
 	f.unknown = short(shard.Replicas) && short(announced)
 	return f
+}
+
+func (w *Writer) reaches(addr string) bool {
+	conn, err := (&net.Dialer{Timeout: reachTimeout}).DialContext(w.ctx, "tcp", addr)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
 }
 
 // limit takes from a master's commands those that a replica might pass over.
@@ -70,16 +86,17 @@ func (f followers) limit(server *encode.Server) (lacking bool) {
 	return lacking
 }
 
-// hasNewFollowers reports whether replicas have come online since the probe.
+// hasNewFollowers reports whether replicas may have come online since the probe.
 func (m *master) hasNewFollowers() bool { return m.probed && m.expected > m.probedFor }
 
 // meetFollowers asks them. It releases the lock meanwhile.
 func (l *lane) meetFollowers() {
 	w, m, info, online := l.w, l.m, l.checks.info, l.m.expected
+	m.probedFor, m.meeting = online, true
 	w.mu.Unlock()
 	replicas := w.askFollowers(m.addr, info, online)
 	w.mu.Lock()
-	if m.probedFor = online; replicas.limit(&m.server) {
+	if m.meeting = false; replicas.limit(&m.server) {
 		l.refuse(fleet.Permanentf("a replica that is older than %s came online during the load, and may have passed over "+
 			"writes that it does not know (run the load again)", m.addr))
 	}

@@ -81,7 +81,7 @@ func (l *lane) trouble() error {
 
 // idle reports whether all that the lane was given is confirmed and checked.
 func (l *lane) idle() bool {
-	return l.ready && l.trouble() == nil && len(l.queue)+len(l.held)+len(l.flight) == 0 && !l.checkDue() && !l.m.hasNewFollowers()
+	return l.ready && l.trouble() == nil && len(l.queue)+len(l.held)+len(l.flight) == 0 && !l.checkDue() && !l.m.hasNewFollowers() && !l.m.meeting
 }
 
 func (l *lane) refuse(err error) {

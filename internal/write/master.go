@@ -18,7 +18,8 @@ type master struct {
 	settings  fleet.Settings
 	server    encode.Server
 	probed    bool // server is complete
-	probedFor int  // so many replicas
+	probedFor int  // so many replicas; 0 again when they may have changed
+	meeting   bool // its replicas are being asked
 	occupied  bool // a key has proved to exist already
 
 	proxy, hasInfo, hasWait, countsWriters bool
@@ -119,18 +120,19 @@ func (l *lane) greet(ctx context.Context, proxy bool) (g greeting, err error) {
 	if err == nil {
 		err = l.adoptConn(conn)
 	}
+	began := time.Now()
 	if err == nil {
 		g.settings, err = l.w.fleet.Settings(ctx, conn)
 	}
 	if err != nil || proxy {
 		return g, err
 	}
-	began := time.Now()
+	g.roundTrip, began = time.Since(began), time.Now()
 	replies, err := l.ask(ctx, []string{"INFO"}, []string{"CLIENT", "ID"}, []string{"WAIT", "0", "1"}) // nothing behind WAIT: see prod
 	if err != nil {
 		return g, err
 	}
-	g.roundTrip = time.Since(began)
+	g.roundTrip = min(g.roundTrip, time.Since(began))
 	g.info, g.hasInfo, g.hasWait, g.clientID = fleet.ParseInfo(replies[0].Text), replies[0].Err == "", replies[2].Err == "", replies[1].Int
 	g.online = len(onlineOffsets(g.info))
 	if !g.hasInfo && g.hasWait {
@@ -190,7 +192,7 @@ func (l *lane) examine(g greeting, sameProcess bool) error {
 		return fleet.Permanentf("%s does not allow WAIT, so no replica can confirm a write as --min-replicas asks", m.addr)
 	}
 	m.settings, m.hasInfo, m.hasWait = g.settings, g.hasInfo, g.hasWait
-	m.met, m.awaited, m.replicas, m.expected = true, false, 0, g.online
+	m.met, m.awaited, m.replicas, m.expected, m.probedFor = true, false, 0, g.online, 0
 	if m.hasWait {
 		m.replicas = g.online
 	}

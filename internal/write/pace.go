@@ -27,7 +27,7 @@ const (
 
 	allWindows = 12 << 20 // bounds our memory where there are many masters
 	fastLink   = 200e6    // bytes a second: more than a master takes
-	longTrip   = 2 * time.Millisecond
+	longTrip   = 5 * time.Millisecond
 )
 
 // resize sets the window from the latest news of the master.
