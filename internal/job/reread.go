@@ -45,7 +45,7 @@ func (in *Input) reread(sources []row.Source) group.Reread {
 		opts := in.Options
 		opts.OnReject, opts.Rejects, opts.Progress, opts.CheckKey = nil, nil, nil, in.checkKey // the first reading has told all
 		at := 0
-		_, err := row.Read(ctx, sources, opts, func(batch *value.Batch) error {
+		totals, err := row.Read(ctx, sources, opts, func(batch *value.Batch) error {
 			// Rows that were not in the first reading may be part of a key, so none may pass.
 			from := at
 			at += slices.IndexFunc(sources[at:], func(s row.Source) bool { return s.Name == batch.Source })
@@ -54,6 +54,9 @@ func (in *Input) reread(sources []row.Source) group.Reread {
 			}
 			return emit(batch)
 		})
+		if err == nil && totals != in.Totals {
+			err = fmt.Errorf("the input changed during the load: it had %d rows, and now has %d", in.Totals.Rows, totals.Rows)
+		}
 		return cmp.Or(unchanged(at, len(sources)), err)
 	}
 }

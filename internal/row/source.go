@@ -30,7 +30,8 @@ func Stream(name string, r io.Reader) Source { return Source{Name: name, Size: -
 
 // IsPlainTSV reports whether s is a file that its name and opts show to need next to no parsing.
 func (s Source) IsPlainTSV(opts Options) bool {
-	return s.Size >= 0 && codec.TrimEnding(s.Name) == s.Name && formatOf(&opts, s.Name) == TSV
+	reopens := s.Size >= 0 && !strings.HasPrefix(s.Name, "/dev/") // /dev/stdin may keep its place
+	return reopens && codec.TrimEnding(s.Name) == s.Name && formatOf(&opts, s.Name) == TSV
 }
 
 func (s Source) hasPartition(column string) bool {
