@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"shardload/internal/fault"
 )
 
@@ -111,7 +113,7 @@ func (n *node) checkSlowLog() {
 	slices.SortStableFunc(all, func(a, b slow) int { return cmp.Compare(b.worst, a.worst) })
 	all = all[:min(len(all), slowestShown)]
 	for _, s := range all {
-		n.find(Warning, "slow-command", hintFor(s.command), "%s is in the slow log %d times, and took up to %v%s", strings.ToUpper(s.command), s.times, s.worst, s.key)
+		n.find(Warning, "slow-command", hintFor(s.command), "%s is in the slow log %s, and took up to %v%s", strings.ToUpper(s.command), english.Plural(s.times, "time", ""), s.worst, s.key)
 	}
 	for _, cost := range n.costs() {
 		mean := time.Duration(cost.Seconds / float64(cost.Calls) * float64(time.Second))

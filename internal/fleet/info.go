@@ -88,3 +88,27 @@ func number(text string) int64 {
 	n, _ := strconv.ParseInt(text, 10, 64)
 	return n
 }
+
+// Number is any field of INFO, or 0 if it is missing or no whole number.
+func (i Info) Number(field string) int64 { return number(i.Fields[field]) }
+
+// Upstream is the address that a replica is set to replicate.
+func (i Info) Upstream() string {
+	return net.JoinHostPort(i.Fields["master_host"], i.Fields["master_port"])
+}
+
+// LinkUp reports whether the server is a replica that gets its master's stream.
+func (i Info) LinkUp() bool { return i.Fields["master_link_status"] == "up" }
+
+// OnlineReplicas lists the replicas that follow the server at addr, whose INFO this is, as Dial takes them.
+func (i Info) OnlineReplicas(addr string) (addrs []string) {
+	for _, replica := range i.Replicas {
+		if host, port, err := net.SplitHostPort(replica.Addr); err == nil && replica.Online {
+			addrs = append(addrs, announced(addr, host, port))
+		}
+	}
+	return addrs
+}
+
+// Promoted reports whether the server has taken over another's history, and so may have replicas that never copied it whole.
+func (i Info) Promoted() bool { return strings.Trim(i.ReplID2, "0") != "" }

@@ -52,6 +52,9 @@ func describeFlag(flag *kong.Flag) Flag {
 	if flag.Group != nil {
 		f.Group = flag.Group.Title
 	}
+	if choices := flag.Tag.Get("choices"); choices != "" { // for a flag that checks its own value
+		f.Choices = strings.Split(choices, ",")
+	}
 	if flag.Enum != "" {
 		f.Choices = slices.DeleteFunc(flag.EnumSlice(), func(choice string) bool { return choice == "" })
 	}

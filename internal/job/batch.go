@@ -5,7 +5,8 @@ import (
 	"runtime/debug"
 )
 
-// ballast is never touched, so it takes no memory. It keeps a small heap from being collected at every megabyte.
+// ballast is never touched, so it takes no memory. It keeps a small heap from being collected at every
+// megabyte, which shows in "make bench ONLY=reducer/list".
 var ballast []byte
 
 // RunAsBatch suits the process to a load. Its heap is long-lived buffers without pointers:

@@ -9,6 +9,7 @@ import (
 
 // scheduleAsBatch keeps our threads, which wake for every reply, from pushing a server on this
 // machine off its core each time. Their share of the processor stays the same, and new threads inherit it.
+// "make bench ONLY=reducer/list" shows the gain.
 func scheduleAsBatch() {
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, thread := range threads {

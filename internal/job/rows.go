@@ -7,8 +7,8 @@ import (
 
 // RowFlags say what the input looks like and which columns to store.
 type RowFlags struct {
-	Type        value.Type `default:"string" placeholder:"TYPE" help:"What each key holds: string (the default), hash, set, zset or list."`
-	Format      string     `placeholder:"FORMAT" help:"tsv, csv, spark-csv, hive, jsonl or parquet. By default the file's name decides, else tsv."`
+	Type        value.Type `default:"string" placeholder:"TYPE" choices:"string,hash,set,zset,list" help:"What each key holds: string (the default), hash, set, zset or list."`
+	Format      string     `placeholder:"FORMAT" choices:"tsv,csv,spark-csv,hive,jsonl,parquet" help:"tsv, csv, spark-csv, hive, jsonl or parquet. By default the file's name decides, else tsv."`
 	Delimiter   string     `placeholder:"CHAR" help:"What separates columns: one character, or tab, comma, semicolon, bar, space, colon or ctrl-a."`
 	Header      bool       `help:"The first row names the columns. Implied when a flag gives a column by name."`
 	Columns     []string   `placeholder:"NAME" help:"Names for the columns of input that has no header, as in id,name,city."`

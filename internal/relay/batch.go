@@ -45,7 +45,8 @@ func (b *Batch) Add(name string, key []byte, args [][]byte) {
 	r.name, r.key, r.args = name, key, args
 }
 
-// extend adds an element for the caller to fill in, which is faster than appending a struct that was just built.
+// extend adds an element for the caller to fill in, which is faster than appending a struct that was just built
+// ("make bench ONLY=serve/mget-100").
 func extend[T any](list *[]T) *T {
 	var zero T
 	*list = append(*list, zero)

@@ -3,25 +3,11 @@ package fleet
 import (
 	"context"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
 	"shardload/internal/resp"
 )
-
-// OnlineReplicas lists the replicas that follow the server at addr, whose INFO this is, as Dial takes them.
-func (i Info) OnlineReplicas(addr string) (addrs []string) {
-	for _, replica := range i.Replicas {
-		if host, port, err := net.SplitHostPort(replica.Addr); err == nil && replica.Online {
-			addrs = append(addrs, announced(addr, host, port))
-		}
-	}
-	return addrs
-}
-
-// Promoted reports whether the server has taken over another's history, and so may have replicas that never copied it whole.
-func (i Info) Promoted() bool { return strings.Trim(i.ReplID2, "0") != "" }
 
 // Release is the first two numbers of a version.
 type Release [2]int
