@@ -5,8 +5,8 @@ import (
 	"shardload/internal/value"
 )
 
-// mostPairs keeps one MSET well under a millisecond. More gains nothing.
-const mostPairs = 500
+// mostPairs keeps one MSET at about a millisecond. With fewer, the server spends more on waking us for replies.
+const mostPairs = 1200
 
 // strings adds one command for the values that start at from, and returns where the next starts.
 func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
