@@ -75,14 +75,13 @@ func soak(t *testing.T, seed uint64) {
 	plan := soakWorkloads[workload](s.random)
 	soakTopologies[topology](s)
 	if plan.before != nil {
+		t.Log("over other data")
 		plan.before.load(t, s.flags...).wantStatus(t, 0)
 	}
 
 	faults := 2 + s.random.IntN(3)
 	s.step = 0.7 / float64(faults)
-	s.load = startFed(t, plan.routedFor(t, s.flags), s.flags...)
-	s.load.feedTo(0.25)
-	s.load.await("writers", func() bool { return writersOn(s.masters[0]) > 0 })
+	s.begin(plan.routedFor(t, s.flags), 0.25)
 	for faults > 0 && s.load.running() {
 		if name := pickName(s.random, soakFaults); soakFaults[name](s) {
 			t.Log(name)
@@ -104,6 +103,16 @@ func soak(t *testing.T, seed uint64) {
 		plan.check(t, redistest.Snapshot(t, s.replicas...))
 	}
 	plan.check(t, redistest.Snapshot(t, s.masters...))
+}
+
+// begin starts an attempt, and waits until it has reached the first master. It need not stay there:
+// one that meets an existing key hangs up, and comes back with more input.
+func (s *soakRun) begin(plan loadPlan, part float64) {
+	visits := func() int { return commandStat(s.masters[0], "subscribe", "calls") }
+	before := visits()
+	s.load = startFed(s, plan, s.flags...)
+	s.load.feedTo(part)
+	s.load.await("writers", func() bool { return visits() > before })
 }
 
 func pickName[T any](random *rand.Rand, from map[string]T) string {
@@ -164,8 +173,6 @@ func (s *soakRun) killTask() bool {
 	s.load.signal(syscall.SIGKILL)
 	s.load.wait()
 	fed := float64(s.load.fed) / float64(len(s.load.plan.rows))
-	s.load = startFed(s, s.load.plan, s.flags...)
-	s.load.feedTo(fed)
-	s.load.await("writers", func() bool { return writersOn(s.masters[0]) > 0 })
+	s.begin(s.load.plan, fed)
 	return true
 }
