@@ -98,7 +98,7 @@ func compareProgress(a, b server) int {
 // its offset, come from a dump that some earlier full sync left behind.
 func (s server) recency() int64 {
 	down := s.Number("master_link_down_since_seconds")
-	if !s.isMaster() && !s.LinkUp() && s.Number("aof_enabled") == 0 && (down < 0 || down >= s.Number("uptime_in_seconds")) {
+	if !s.isMaster() && !s.LinkUp() && s.Number("aof_enabled") == 0 && (down < 0 || down > s.Number("uptime_in_seconds")) {
 		return 0
 	}
 	return 1

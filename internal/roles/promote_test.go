@@ -18,4 +18,8 @@ func TestAnAOFBeatsAStaleDumpButNotALiveReplica(t *testing.T) {
 	if compareProgress(fromAOF, fromDump) <= 0 || compareProgress(live, fromAOF) <= 0 {
 		t.Fatal("the order is not: live, from an AOF, from a dump")
 	}
+	young := replica("aof_enabled:0 uptime_in_seconds:0 master_link_down_since_seconds:0 master_repl_offset:99001 db0:keys=3000,expires=0")
+	if compareProgress(young, live) <= 0 {
+		t.Fatal("a replica that lost its link in its first second is taken for one that never had any")
+	}
 }
