@@ -24,7 +24,7 @@ func TestCompatEstimatesAreNearUsedMemory(t *testing.T) {
 		keys, entries, width int // a width of 0 gives integers
 		expires              bool
 	}{
-		{value.String, 12000, 1, 0, false}, {value.String, 12000, 1, 8, false}, {value.String, 12000, 1, 30, true},
+		{value.String, 48000, 1, 0, false}, {value.String, 48000, 1, 8, false}, {value.String, 12000, 1, 30, true},
 		{value.String, 3000, 1, 300, false}, {value.String, 100, 1, 50000, false},
 		{value.Hash, 3000, 10, 8, false}, {value.Hash, 3000, 10, 0, true}, {value.Hash, 1500, 6, 100, false}, {value.Hash, 5, 6000, 10, false},
 		{value.Set, 1500, 30, 0, false}, {value.Set, 1500, 12, 10, false}, {value.Set, 5, 6000, 12, false},
@@ -60,7 +60,13 @@ func TestCompatEstimatesAreNearUsedMemory(t *testing.T) {
 		end`
 		command := []string{"SET", "HSET", "SADD", "ZADD", "RPUSH"}[shape.t]
 		server.Do(append([]any{"EVAL", fill, 0, shape.keys, command, shape.expires}, args...)...)
-		server.Do("DEBUG", "RELOAD") // leaves no table half grown
+		server.Do("DEBUG", "RELOAD")           // leaves no table half grown
+		redistest.Eventually(t, func() error { // Valkey frees the old copy on another thread
+			if pending := server.Info("lazyfree_pending_objects"); pending != "0" {
+				return fmt.Errorf("%s objects are still to be freed", pending)
+			}
+			return nil
+		})
 		server.Do("CLIENT", "KILL", "SKIPME", "no", "TYPE", "normal")
 		full := server.InfoNumber("used_memory")
 		server.Do("FLUSHALL", "SYNC")
