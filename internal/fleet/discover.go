@@ -3,7 +3,6 @@ package fleet
 import (
 	"context"
 	"fmt"
-	"net"
 
 	"shardload/internal/fault"
 	"shardload/internal/resp"
@@ -58,11 +57,7 @@ func (f *Fleet) discoverAt(ctx context.Context, addr string) (*Layout, error) {
 	case hello["role"].Text == "replica":
 		return nil, Permanentf("%s is a replica: give its master", addr)
 	}
-	for _, replica := range info.Replicas {
-		if host, port, err := net.SplitHostPort(replica.Addr); err == nil && replica.Online {
-			shard.Replicas = append(shard.Replicas, announced(addr, host, port))
-		}
-	}
+	shard.Replicas = append(shard.Replicas, info.OnlineReplicas(addr)...)
 	return singleShard(shard), nil
 }
 

@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"hash/maphash"
 
@@ -36,34 +37,37 @@ func worthReplaying(first *value.Batch) bool {
 
 func (s *Spool) shareOf(key []byte) int { return int(maphash.Bytes(s.seed, key) % Shares) }
 
-// note stands in for add during a replay.
-func (s *Spool) note(part *value.Value) (err error) {
+// note stands in for keep during a replay.
+func (s *Spool) note(part *value.Value) error {
 	r := s.replay
 	r.size += int64(len(part.Key) + len(part.Body))
 	if r.guard != nil && !bytes.Equal(r.last, part.Key) {
-		r.last, err = append(r.last[:0], part.Key...), r.hear(r.guard.Add(*part), false)
+		r.last = append(r.last[:0], part.Key...)
+		if said := r.guard.Add(*part); said != nil {
+			return r.conclude(said)
+		}
 	}
-	if err != nil || r.ungrouped || s.shareOf(part.Key) >= SampleShares {
-		return err
+	if r.ungrouped || s.shareOf(part.Key) >= SampleShares {
+		return nil
 	}
-	return s.add(part)
+	return s.keep(part)
 }
 
-// hear takes what the guard has said, and returns it if that is no verdict.
-func (r *replay) hear(said error, final bool) error {
-	if r.ungrouped = fault.Status(said) == fault.StatusInput; !r.ungrouped && (said != nil || !final) {
-		return said
+// conclude takes the guard's last word, and returns it if that is a failure and no verdict.
+func (r *replay) conclude(said error) error {
+	closing := r.guard.Close()
+	r.guard, r.ungrouped = nil, said != nil
+	if fault.Status(said) == fault.StatusInput {
+		return closing
 	}
-	guard := r.guard
-	r.guard = nil
-	return guard.Close()
+	return cmp.Or(said, closing)
 }
 
 // settle ends a replay of input that has proved not to be grouped, by reading all of it into the Spool.
 func (s *Spool) settle(ctx context.Context) error {
 	r := s.replay
 	if r.guard != nil {
-		if err := r.hear(r.guard.Finish(ctx), true); err != nil {
+		if err := r.conclude(r.guard.Finish(ctx)); err != nil {
 			return err
 		}
 	}

@@ -75,11 +75,8 @@ func (s *Spool) AddBatch(batch *value.Batch) error {
 	var part value.Value
 	var err error
 	for i := 0; i < batch.Len() && err == nil; i++ {
-		if batch.Load(i, &part); s.replay != nil {
-			err = s.note(&part)
-		} else {
-			err = s.add(&part)
-		}
+		batch.Load(i, &part)
+		err = s.add(&part)
 	}
 	return err
 }
@@ -88,6 +85,13 @@ func (s *Spool) AddBatch(batch *value.Batch) error {
 func (s *Spool) Add(part value.Value) error { return s.add(&part) }
 
 func (s *Spool) add(part *value.Value) error {
+	if s.replay != nil {
+		return s.note(part)
+	}
+	return s.keep(part)
+}
+
+func (s *Spool) keep(part *value.Value) error {
 	hash := maphash.Bytes(s.seed, part.Key)
 	sh := &s.shares[hash%Shares]
 	need, last := len(part.Key)+len(part.Body)+value.RecordOverhead, len(sh.blocks)-1
