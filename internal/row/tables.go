@@ -28,6 +28,8 @@ func refuseTable(folder string, entries []fs.DirEntry) error {
 		switch name := entry.Name(); {
 		case name == "_delta_log":
 			kind = "a Delta"
+		case name == "_spark_metadata":
+			kind = "a Spark streaming"
 		case name == ".hoodie", strings.HasPrefix(name, ".hoodie_partition_metadata"):
 			kind = "a Hudi"
 		case name == "metadata" && holdsIcebergVersion(filepath.Join(folder, name)):
@@ -37,7 +39,7 @@ func refuseTable(folder string, entries []fs.DirEntry) error {
 		default:
 			continue
 		}
-		return fault.Inputf("%s: holds %s, so it is %s table, whose files include old and deleted rows: %s", folder, entry.Name(), kind, way)
+		return fault.Inputf("%s: holds %s, so it is %s table, whose files may include old, deleted or uncommitted rows: %s", folder, entry.Name(), kind, way)
 	}
 	return nil
 }

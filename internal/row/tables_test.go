@@ -14,6 +14,7 @@ func TestFoldersThatAreNotJustRows(t *testing.T) {
 		{"t/_delta_log/0.json t/_SUCCESS t/a", "", "t: holds _delta_log, so it is a Delta table"},
 		{"t/_delta_log/0.json t/y=1/m=2/a", "t/y=1/m=2", "t: holds _delta_log"},
 		{"t/_delta_log/0.json t/a", "t/a", ""},
+		{"t/_spark_metadata/0 t/y=1/a", "t/y=1", "t: holds _spark_metadata, so it is a Spark streaming table"},
 		{"t/.hoodie/hoodie.properties t/a", "t", "a Hudi table"},
 		{"t/2026/.hoodie_partition_metadata t/2026/a", "t/2026", "a Hudi table"},
 		{"t/metadata/v1.metadata.json t/data/a", "t", "an Iceberg table"},
