@@ -56,6 +56,9 @@ func (p Program) run(ctx context.Context, args []string, console *report.Console
 	if err != nil {
 		return err
 	}
+	if len(args) > 0 && args[0] == "help" {
+		args = append(args[1:], "--help")
+	}
 	command, err := parser.Parse(args)
 	if answered {
 		return nil
