@@ -4,7 +4,7 @@ TRIMPATH ?= -trimpath
 
 # What users get beside the binaries, under the paths that the docs give.
 SHIPPED = README.md CHANGELOG.md LICENSE docs \
-	$(addprefix scripts/,hadoop-load.sh shell-load.sh local-fleet.sh shardload.py shardload_files.py ShardloadExample.scala conf) $(wildcard scripts/*.cfg)
+	$(addprefix scripts/,hadoop-load.sh shell-load.sh local-fleet.sh ShardloadExample.scala conf) $(wildcard scripts/shardload*.py scripts/*.cfg)
 
 # ship copies them into a folder.
 ship = mkdir -p "$(1)/scripts" && cp -R $(filter-out scripts/%,$(SHIPPED)) "$(1)" && cp -R $(filter scripts/%,$(SHIPPED)) "$(1)/scripts"

@@ -6,7 +6,7 @@
     rows -> JSON Lines -> partitioner -> shuffle and sort -> reducer -> receipts
 
 Every step is a SQL expression or the JVM's own pipe, so a DataFrame's rows never enter Python, and only the driver
-needs this file. Lines cross a pipe as ISO-8859-1, in which each character stands for one byte.
+needs this file and shardload_json.py. Lines cross a pipe as ISO-8859-1, in which each character stands for one byte.
 """
 
 from __future__ import annotations
@@ -25,6 +25,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import shardload_json as as_json
 from py4j.protocol import Py4JJavaError
 from pyspark import RDD, SparkFiles
 from pyspark.errors import PySparkException
@@ -244,28 +245,17 @@ def _lines_of_frame(frame: DataFrame, job: _Job) -> DataFrame:
         raise ValueError(f"the {len(frame.columns)} columns need a name each, but the names are {names}")
     job.flags.update(format="jsonl", columns=names)
     members = [
-        _member(name, _cell(f"c{i}", field.dataType, name, names, job))
+        as_json.member(name, _cell(f"c{i}", field.dataType, name, names, job))
         for i, (name, field) in enumerate(zip(names, frame.schema, strict=True))
     ]
-    line = F.decode(_enclose("{", F.concat_ws(",", *members), "}").cast("binary"), _BYTES)
+    line = F.decode(as_json.enclose("{", F.concat_ws(",", *members), "}").cast("binary"), _BYTES)
     # SQL cannot add a row to an empty partition, but a pipe can: an empty line, which becomes the rank.
     lines = _pipe(frame.toDF(*(f"c{i}" for i in range(len(names)))).select(line), ["sh", "-c", "echo && exec cat"])
     count = _java_lines(lines).getNumPartitions()
     if count == 0:
         return _lines_of_rdd(job.spark.sparkContext.emptyRDD(), job.spark)
-    rank = _enclose("#shardload part ", F.spark_partition_id().cast("string"), f"/{count}")
+    rank = as_json.enclose("#shardload part ", F.spark_partition_id().cast("string"), f"/{count}")
     return lines.select(F.when(lines.value == "", rank).otherwise(lines.value))
-
-
-# From here on: values as the binaries print them when they read Parquet. Spark's to_json spells floats, decimals,
-# times and escapes differently, and cannot carry raw bytes. Each function gives null for null.
-
-# A whole column's JSON is never stored, so it needs only these escapes. Looking is far cheaper than replacing.
-_QUOTE_CELL = r"""concat('"', CASE
-    WHEN contains({text}, r'\') OR contains({text}, char(10)) OR contains({text}, char(13))
-    THEN replace(replace(replace(replace({text}, r'\', r'\\'), '"', r'\"'), char(10), r'\n'), char(13), r'\r')
-    WHEN contains({text}, '"') THEN replace({text}, '"', r'\"')
-    ELSE {text} END, '"')"""
 
 
 def _cell(alias: str, kind: T.DataType, name: str, names: list[str], job: _Job) -> Column:
@@ -280,94 +270,13 @@ def _cell(alias: str, kind: T.DataType, name: str, names: list[str], job: _Job) 
     if isinstance(kind, T.BinaryType) and len(values) > 1 and not spread and among(values):
         if among(keys):
             raise ValueError(f"the binary column {name!r} is in both the key and a JSON value: use a copy for one")
-        return _json(column, kind)
+        return as_json.value(column, kind)
     if isinstance(kind, T.BinaryType) and job.get("encoding") not in (None, "raw") and not among(keys):
         raise ValueError(f"encoding cannot apply to the binary column {name!r}: decode the others with Spark")
     if isinstance(kind, (T.StringType, T.BinaryType)):
-        return F.expr(_QUOTE_CELL.format(text=f"string({alias})"))
+        return as_json.whole_text(alias)
     expands = stored != "string" and not job.get("field") and (len(values) == 1 or not values and stored != "hash")
     try:
-        return _json(column, kind, raw_items=expands)
+        return as_json.value(column, kind, raw_items=expands)
     except TypeError as error:
         raise TypeError(f"column {name!r}: {error}") from None
-
-
-def _json(column: Column, kind: T.DataType, raw_items: bool = False) -> Column:
-    def item(element: Column, of: T.DataType) -> Column:
-        return _quote(element.cast("string")) if raw_items and isinstance(of, T.BinaryType) else _json(element, of)
-
-    if isinstance(kind, T.ArrayType):
-        elements = F.transform(column, lambda element: item(element, kind.elementType))
-        return _enclose("[", F.array_join(elements, ",", "null"), "]")
-    if isinstance(kind, T.MapType):
-
-        def entry(pair: Column) -> Column:
-            content = F.coalesce(item(pair["value"], kind.valueType), F.lit("null"))
-            return F.concat(_quote(_text(pair["key"], kind.keyType)), F.lit(":"), content)
-
-        return _enclose("{", F.array_join(F.transform(F.map_entries(column), entry), ","), "}")
-    if isinstance(kind, T.StructType):
-        members = [_member(field.name, _json(column[field.name], field.dataType)) for field in kind]
-        return F.when(column.isNotNull(), _enclose("{", F.concat_ws(",", *members), "}"))
-    if isinstance(kind, T.BinaryType):
-        return _enclose('"', F.replace(F.base64(column), F.lit("\r\n")), '"')
-    text = _text(column, kind)
-    if isinstance(kind, T.StringType):
-        return _quote(text)
-    if isinstance(kind, (T.DateType, T.TimestampType, T.TimestampNTZType)):
-        return _enclose('"', text, '"')
-    if isinstance(kind, (T.FloatType, T.DoubleType)):  # JSON has no NaN or Infinity
-        return F.when(F.abs(column) < float("inf"), text).otherwise(_enclose('"', column.cast("string"), '"'))
-    return text
-
-
-def _text(column: Column, kind: T.DataType) -> Column:
-    if isinstance(kind, (T.StringType, T.BinaryType, T.IntegralType, T.BooleanType, T.DateType, T.NullType)):
-        return column.cast("string")
-    if isinstance(kind, (T.FloatType, T.DoubleType)):
-        return _float_text(column, kind)
-    if isinstance(kind, T.DecimalType):
-        return F.call_function("format_number", column, F.lit(("0." + "0" * kind.scale).rstrip(".")))
-    if isinstance(kind, (T.TimestampType, T.TimestampNTZType)):
-        layout = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
-        listed = F.to_json(
-            F.array(column), {"timeZone": "UTC", "timestampFormat": layout, "timestampNTZFormat": layout}
-        )
-        return F.when(column.isNotNull(), F.regexp_replace(listed, r'^\["(.*?)\.?0*"]$', "$1Z"))
-    raise TypeError(f"{kind.simpleString()} cannot be stored: cast it or drop it (for a vector, use vector_to_array)")
-
-
-def _float_text(number: Column, kind: T.DataType) -> Column:
-    """The fewest digits that read back the same, with an exponent where JavaScript uses one."""
-    # Before Java 19, a cast to string may give other digits. Jackson, which Spark holds, has the newer algorithm.
-    printer = "com.fasterxml.jackson.core.io.schubfach." + kind.typeName().title() + "ToDecimal"
-    java, size = F.reflect(F.lit(printer), F.lit("toString"), number), F.abs(number)
-
-    def plain(decimal: str) -> Column:
-        return F.call_function("format_number", java.cast(decimal), F.lit("0." + "#" * 23))
-
-    return (
-        F.when((size >= 0.002) & (size < 1e6) & (number != F.rint(number)), java)
-        .when(size == 0, F.substring_index(java, ".", 1))
-        .when((size >= F.lit(1e-6).cast(kind)) & (size < 1), plain("decimal(38,23)"))
-        .when((size >= 1) & (size < F.lit(1e21).cast(kind)), plain("decimal(38,16)"))
-        .when(size < float("inf"), F.regexp_replace(F.regexp_replace(java, r"(\.0)?E", "e"), r"e(\d)", "e+$1"))
-        .otherwise(number.cast("string"))
-    )
-
-
-def _member(name: str, content: Column) -> Column:
-    return F.concat(F.lit(json.dumps(name, ensure_ascii=False) + ":"), content)
-
-
-def _enclose(before: str, text: Column, after: str) -> Column:
-    return F.concat(F.lit(before), text, F.lit(after))
-
-
-def _quote(text: Column) -> Column:
-    for character in '\\"':
-        text = F.replace(text, F.lit(character), F.lit("\\" + character))
-    escapes = F.split(F.lit(" ".join(json.dumps(chr(code))[1:-1] for code in range(32))), " ")
-    codes = F.sequence(F.lit(0), F.lit(31))
-    escaped = F.aggregate(codes, text, lambda so_far, code: F.replace(so_far, F.char(code), escapes[code]))
-    return _enclose('"', F.when(text.rlike(r"[\x00-\x1f]"), escaped).otherwise(text), '"')
