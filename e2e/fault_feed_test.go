@@ -58,7 +58,7 @@ func beginFed(t testing.TB, plan loadPlan, masters []*redistest.Server, flags ..
 	l := startFed(t, plan, flags...)
 	l.feedTo(1.0 / 3)
 	for _, master := range masters {
-		l.await("keys on "+master.Addr, func() bool { return keysOn(master) > 0 })
+		l.await("keys on "+master.Addr, func() bool { return keysOn(master) > 1 }) // one may be the claims
 	}
 	return l
 }
@@ -88,7 +88,10 @@ func (l *fedLoad) await(what string, holds func() bool) {
 // awaitConfirmed waits until a master's first checkpoint has been answered and the next has come.
 func (l *fedLoad) awaitConfirmed(master *redistest.Server) {
 	l.t.Helper()
-	l.await("two checkpoints", func() bool { return commandStat(master, "pubsub", "calls") >= 3 }) // one is the greeting's
+	l.await("two checkpoints", func() bool {
+		// The writer also asks when it subscribes to its one channel, and the claims board to its two.
+		return commandStat(master, "pubsub", "calls")-(commandStat(master, "subscribe", "calls")+1)/2 >= 2
+	})
 }
 
 // loseReplies has the server apply writes whose replies never arrive, and then breaks the link.
@@ -127,10 +130,15 @@ func (l *fedLoad) running() bool {
 	}
 }
 
-func (l *fedLoad) finish() result {
-	l.t.Helper()
+// endInput hands over all rows. A writer that is in trouble tries again only at further rows, or at their end.
+func (l *fedLoad) endInput() {
 	l.feedTo(1)
 	l.pieces <- ""
+}
+
+func (l *fedLoad) finish() result {
+	l.t.Helper()
+	l.endInput()
 	return l.wait()
 }
 

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"syscall"
 	"testing"
 	"time"
 
@@ -127,7 +128,7 @@ func TestFaultMovingSlots(t *testing.T) {
 	plan := planShape{kind: "zset", keys: 3000, large: 500, ttl: true, key: func(i int) string { return fmt.Sprint("{m}", i) }}.plan(random)
 	l := beginFed(t, plan, []*redistest.Server{from}, "--redis", c.Addr)
 	move := c.BeginMove(slot, to)
-	l.feedTo(1)
+	l.endInput()
 	l.await("tries of a staged key", func() bool { return hasRefused(to, "MOVED") })
 	move.Finish()
 	wantReplay(t, l.finish())
@@ -180,13 +181,13 @@ func TestFaultStall(t *testing.T) {
 	// One sits the stall out. The other gives its connection up, and must not be overtaken by what that holds.
 	loads := []*fedLoad{
 		beginFed(t, plan, servers[:1], "--redis", servers[0].Addr),
-		beginFed(t, plan, servers[1:], "--redis", servers[1].Addr, "--retry-for", "8s"),
+		beginFed(t, plan, servers[1:], "--redis", servers[1].Addr, "--retry-for", "14s"),
 	}
 	for i, l := range loads {
 		servers[i].Pause()
 		l.feedTo(1)
 	}
-	time.Sleep(5 * time.Second)
+	time.Sleep(8 * time.Second)
 	for _, server := range servers {
 		server.Resume()
 	}
@@ -212,7 +213,7 @@ func TestFaultMaxClients(t *testing.T) {
 	l.await("keys", func() bool { return keysOn(server) > 0 })
 	server.Do("CONFIG", "SET", "maxclients", 1)
 	hangUpOnClients(server)
-	l.feedTo(1)
+	l.endInput()
 	refuseAWhile(l)
 	l.finish().wantStatus(t, 0)
 	plan.check(t, redistest.Snapshot(t, server))
@@ -238,9 +239,28 @@ func TestFaultWhileInputIsIdle(t *testing.T) {
 	server := redistest.Start(t)
 	link := redistest.NewLink(t, server.Addr)
 	plan := planOf("hash", 3000)
-	l := beginFed(t, plan, []*redistest.Server{server}, "--redis", link.Addr, "--retry-for", "2s")
+	l := beginFed(t, plan, []*redistest.Server{server}, "--redis", link.Addr, "--retry-for", "5s")
 	link.Reset()
-	time.Sleep(2200 * time.Millisecond)
+	time.Sleep(5200 * time.Millisecond)
+	l.finish().wantStatus(t, 0)
+	plan.check(t, redistest.Snapshot(t, server))
+}
+
+// Nor is the time for which it was stopped.
+func TestFaultWhileTheWriterStandsStill(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	link := redistest.NewLink(t, server.Addr)
+	plan := planOf("hash", 3000)
+	l := beginFed(t, plan, []*redistest.Server{server}, "--redis", link.Addr, "--retry-for", "6s")
+	link.BlackHole(true)
+	l.feedTo(1)
+	time.Sleep(300 * time.Millisecond)
+	l.signal(syscall.SIGSTOP)
+	link.Reset()
+	link.BlackHole(false)
+	time.Sleep(6 * time.Second)
+	l.signal(syscall.SIGCONT)
 	l.finish().wantStatus(t, 0)
 	plan.check(t, redistest.Snapshot(t, server))
 }

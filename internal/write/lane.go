@@ -99,7 +99,7 @@ func (l *lane) fail(err error) {
 	if l.failed == nil {
 		l.failed = err
 		if len(l.flight) > 0 || !l.ready {
-			l.silent = time.Since(l.heard)
+			l.silent = min(time.Since(l.heard), l.w.silence()) // beyond that, this process stood still
 		}
 		if l.conn != nil {
 			_ = l.conn.Close()
