@@ -63,10 +63,11 @@ func (r *Relay) follow() {
 	}
 }
 
-// checkStandIns surveys now if a replica that had lost its master has found one, which may lack the version.
+// checkStandIns surveys now if a replica may have found a new master, which may lack the version.
 func (r *Relay) checkStandIns() {
 	for _, shard := range r.view.Load().shards {
-		if slices.ContainsFunc(shard.standing, func(was probe) bool { return was.link.probe().ReplID != was.ReplID }) {
+		justLost := shard.master != nil && !shard.master.alive()
+		if justLost || slices.ContainsFunc(shard.standing, func(was probe) bool { return was.link.probe().ReplID != was.ReplID }) {
 			r.survey(nil)
 			return
 		}
