@@ -84,12 +84,15 @@ launch() {
 	await "${1##*/} to start" listening "$1"
 }
 
-stopped() { ! running "$1"; }
+# stopped NODE signals it each time, since a server that is writing its first AOF lets the signal pass.
+stopped() {
+	running "$1" || return 0
+	kill "$pid" 2>/dev/null || true
+	return 1
+}
 
 stop() {
-	for node in "$dir"/*/; do
-		if running "${node%/}"; then kill "$pid"; fi
-	done
+	for node in "$dir"/*/; do stopped "${node%/}" || true; done
 	for node in "$dir"/*/; do await "${node%/} to stop" stopped "${node%/}"; done
 }
 
