@@ -20,7 +20,7 @@ func TestVerifyFindsOneFlippedByteInAMillionKeys(t *testing.T) {
 	got := run(t, rows.String(), "loader", "verify", "--redis", server.Addr, "-").wantStatus(t, 1)
 	want := result{1, `different "k:765432" on ` + server.Addr + `: is "value:764432", wanted "value:765432"` + "\n",
 		"loader: checked 1,000,000 keys: 1 different\n"}
-	if got != want {
+	if got.stdout != want.stdout || !strings.HasSuffix(got.stderr, want.stderr) { // a slow machine first shows progress
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -63,8 +63,9 @@ func TestDatasetLateAttempts(t *testing.T) {
 			}
 			d.loader(0, "publish", "--dataset-version", "1")
 			io.WriteString(stdin, datasetRows(200, "late"))
-			stdin.Close()
-			late.signal(syscall.SIGCONT)
+			if stdin.Close(); frozen {
+				late.signal(syscall.SIGCONT)
+			}
 			if got := late.wait().wantStatus(t, 1).stderr; !strings.Contains(got, "takes no more rows") {
 				t.Errorf("the late attempt said %s", got)
 			}

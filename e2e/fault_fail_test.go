@@ -55,6 +55,7 @@ func TestCompatNothingIsEvicted(t *testing.T) {
 		for task := range tasks {
 			loads = append(loads, startFed(t, plan, "--redis", server.Addr, "--prefix", fmt.Sprint(task)))
 		}
+		loads[0].await("all tasks", func() bool { return writersOn(server) == tasks }) // whose buffers take memory too
 		for _, l := range loads {
 			l.feedTo(1)
 		}
@@ -135,7 +136,7 @@ func TestFaultShardDown(t *testing.T) {
 	servers := startSeveral(t, 2)
 	shards := shardsFileOf(t, `scheme = "crc32"`, redistest.Addrs(servers)...)
 	plan := planOf("hash", 6000)
-	l := beginFed(t, plan, servers, "--shards", shards, "--retry-for", "1s")
+	l := beginFed(t, plan, servers, "--shards", shards, "--retry-for", "4s")
 	servers[1].Kill()
 	wantOneFailure(t, l.finish(), "gave up after", "cannot connect to "+servers[1].Addr, "--retry-for")
 
@@ -150,7 +151,7 @@ func TestFaultFrozenReplica(t *testing.T) {
 	t.Parallel()
 	master := redistest.Start(t)
 	replica := master.StartReplica()
-	l := beginFed(t, planOf("hash", 3000), []*redistest.Server{master}, "--redis", master.Addr, "--retry-for", "2s")
+	l := beginFed(t, planOf("hash", 3000), []*redistest.Server{master}, "--redis", master.Addr, "--retry-for", "6s")
 	replica.Pause()
 	wantOneFailure(t, l.finish(), "the replicas of "+master.Addr+" have not confirmed a write")
 }

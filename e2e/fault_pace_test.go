@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"fmt"
 	"os/exec"
 	"strings"
@@ -73,7 +74,7 @@ func TestFaultSlowReplicaIsNotResynced(t *testing.T) {
 // A slow machine can only make this take longer, so the bound is safe.
 func TestFaultMaxRateCapsAllTasks(t *testing.T) {
 	t.Parallel()
-	const tasks, keys, rate = 4, 1000, 2000
+	const tasks, keys, rate = 4, 3000, 2000
 	servers := startSeveral(t, 2)
 	shards := shardsFileOf(t, `scheme = "mod"`, redistest.Addrs(servers)...)
 	var loads []*fedLoad
@@ -93,20 +94,30 @@ func TestFaultMaxRateCapsAllTasks(t *testing.T) {
 	}
 }
 
-// The master is kept busy in turns of 100 ms. A writer that did not rest would send in every gap.
+// Each turn of the master's event loop is made slow. A writer that did not rest would be served in every one.
 func TestFaultSlowMasterGetsRest(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	l, _ := startEndless(t, "--redis", server.Addr, "--max-rate", "2000")
 	l.await("keys", func() bool { return keysOn(server) > 0 })
+	busy, relieve := context.WithCancel(t.Context())
+	defer relieve()
+	for range 3 {
+		go func() {
+			for busy.Err() == nil {
+				server.Client.Do(busy, "DEBUG", "SLEEP", 0.04)
+			}
+		}()
+	}
 	keys, idleTurns := 0, 0
 	l.await("ten turns without a write", func() bool {
-		server.Do("DEBUG", "SLEEP", 0.1)
+		server.Do("DEBUG", "SLEEP", 0.04)
 		if now := keysOn(server); now > keys {
 			keys, idleTurns = now, 0
 		}
 		idleTurns++
 		return idleTurns > 10
 	})
+	relieve()
 	l.await("writes once the master is quick again", func() bool { return keysOn(server) > keys })
 }

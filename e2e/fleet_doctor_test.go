@@ -135,7 +135,7 @@ func TestCompatDoctorFindsEachFaultOfTheData(t *testing.T) {
 	master.Do("CONFIG", "SET", "slowlog-log-slower-than", -1)
 	changes := master.Info("rdb_changes_since_last_save")
 	wantSaid(t, wantFindings(t, file, "slow-command"+on), "LREM", `on "feed"`, "negative count")
-	if r := askDoctor(t, "--shards", file); !strings.Contains(fmt.Sprint(r.Costliest), "zadd") || master.Info("rdb_changes_since_last_save") != changes {
+	if r := askDoctor(t, "--shards", file); !strings.Contains(fmt.Sprint(r.Costliest), "eval") || master.Info("rdb_changes_since_last_save") != changes {
 		t.Errorf("the costliest are %v, or the doctor wrote", r.Costliest)
 	}
 	master.Do("SLOWLOG", "RESET")

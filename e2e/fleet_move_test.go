@@ -109,7 +109,7 @@ func countOn(t *testing.T, servers ...*redistest.Server) (stop func() int64) {
 func TestCompatMoveUnderALoad(t *testing.T) {
 	t.Parallel()
 	for _, replicas := range []int{1, 0} {
-		m, target := startMovable(t, replicas), redistest.Start(t, movePassword)
+		m, target := startMovable(t, replicas), redistest.Start(t, movePassword, "repl-backlog-size 128mb")
 		cmd := command("reducer", "--shards", m.file, "--type", "list")
 		feed, _ := cmd.StdinPipe()
 		load := start(t, cmd)

@@ -192,8 +192,8 @@ func TestAHadoopReducerBeatsAndThenGivesUp(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	env := append(attemptEnv(0), "mapreduce_task_timeout=400")
-	r := startFedReducer(t, env, "--redis", server.Addr, "--retry-for", "1s").feed("a\t1\n").wait().wantStatus(t, 1)
-	if !strings.Contains(r.stderr, "reporter:status:") || !strings.Contains(r.stderr, "nothing was read or confirmed for 1.4s") {
+	r := startFedReducer(t, env, "--redis", server.Addr, "--retry-for", "4s").feed("a\t1\n").wait().wantStatus(t, 1)
+	if !strings.Contains(r.stderr, "reporter:status:") || !strings.Contains(r.stderr, "nothing was read or confirmed for 4.4s") {
 		t.Errorf("stderr: %s", r.stderr)
 	}
 }

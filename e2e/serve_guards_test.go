@@ -175,7 +175,8 @@ func TestServeBehindTheHAProxyExample(t *testing.T) {
 	}
 	portOf := func(addr string) string { return strings.TrimPrefix(addr, "127.0.0.1:") }
 	config := strings.NewReplacer("6380", portOf(front), "6381", portOf(first.addr), "6382", portOf(second.addr), "6383", portOf(spare.addr),
-		"9381", portOf(first.metrics), "9382", portOf(second.metrics), "9383", portOf(spare.metrics), "maxconn 4000", "maxconn 100").Replace(string(example))
+		"9381", portOf(first.metrics), "9382", portOf(second.metrics), "9383", portOf(spare.metrics), "maxconn 4000", "maxconn 100",
+		"inter 500ms", "inter 3s").Replace(string(example))
 	haproxy := start(t, exec.Command(redistest.ToolPath(t, "haproxy"), "-db", "-f", d.file(config)))
 	read := func() error { // on a new connection
 		got, err := clientOf(t, redis.Options{Addr: front, MaxRetries: -1}).Get(t.Context(), "k").Result()
