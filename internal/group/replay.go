@@ -1,93 +1,85 @@
 package group
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"hash/maphash"
 
-	"shardload/internal/fault"
 	"shardload/internal/value"
 )
 
 // SampleShares is how many of its first shares a Spool can always give without reading its input again.
 const SampleShares = 4
 
-// largeRow is the size from which reading a row again costs less than keeping it.
-const largeRow = 512
+// trialSize is how much a Spool keeps before it trusts in a replay. Shuffled rows give themselves away sooner.
+const trialSize = 2 << 20
 
-// Reread hands emit the same batches of parts that a Spool was given, in order.
+// Reread hands emit the same rows that a Spool was given, in order.
 type Reread func(ctx context.Context, emit func(*value.Batch) error) error
 
-// replay is the state of a Spool that keeps only a sample, in the hope that its input is grouped.
+// replay is the state of a Spool that hopes that its input is grouped. After a trial it keeps only a sample.
+//
+//	a key comes back   in the trial   nothing is missing, so it goes on as any Spool
+//	                   later          the input is read again, into the Spool
+//	                   never          the input is read again, straight into a Joiner
 type replay struct {
-	guard     *Guard // nil once it has given its verdict
-	ungrouped bool
-	last      []byte // the key of the latest part
-	size      int64
+	keys     *prints // nil once it has given its verdict
+	grouped  bool
+	sampling bool   // the trial is over
+	last     []byte // the key of the latest part
+	passed   int64  // bytes that were not kept
 }
 
-func worthReplaying(first *value.Batch) bool {
-	rows := 0
-	for i := range first.Len() {
-		rows += first.At(i).Rows
-	}
-	return first.Size() >= largeRow*rows
-}
-
-func (s *Spool) shareOf(key []byte) int { return int(maphash.Bytes(s.seed, key) % Shares) }
-
-// note stands in for keep during a replay.
-func (s *Spool) note(part *value.Value) error {
+// passes notes a part during a replay, and reports whether it need not be kept.
+func (s *Spool) passes(part *value.Value, hash uint64) bool {
 	r := s.replay
-	r.size += int64(len(part.Key) + len(part.Body))
-	if r.guard != nil && !bytes.Equal(r.last, part.Key) {
-		r.last = append(r.last[:0], part.Key...)
-		if said := r.guard.Add(*part); said != nil {
-			return r.conclude(said)
+	if !r.sampling && s.size > int64(min(trialSize, s.opts.Memory/4)) {
+		if r.sampling = r.keys.distinct(); !r.sampling {
+			s.replay = nil
+			return false
 		}
 	}
-	if r.ungrouped || s.shareOf(part.Key) >= SampleShares {
-		return nil
+	// Keys are compared, since two with one hash must count as a repeat.
+	if r.keys != nil && string(r.last) != string(part.Key) {
+		r.last = append(r.last[:0], part.Key...)
+		if r.keys.add(hash); r.sampling && r.keys.memory > s.opts.Memory {
+			r.keys = nil
+		}
 	}
-	return s.keep(part)
+	if !r.sampling || r.keys != nil && hash%Shares < SampleShares {
+		return false
+	}
+	r.passed += int64(len(part.Key) + len(part.Body))
+	return true
 }
 
-// conclude takes the guard's last word, and returns it if that is a failure and no verdict.
-func (r *replay) conclude(said error) error {
-	closing := r.guard.Close()
-	r.guard, r.ungrouped = nil, said != nil
-	if fault.Status(said) == fault.StatusInput {
-		return closing
-	}
-	return cmp.Or(said, closing)
-}
-
-// settle ends a replay of input that has proved not to be grouped, by reading all of it into the Spool.
+// settle leaves a replay only if the input is grouped. Otherwise the Spool then holds all of it.
 func (s *Spool) settle(ctx context.Context) error {
 	r := s.replay
-	if r.guard != nil {
-		if err := r.conclude(r.guard.Finish(ctx)); err != nil {
-			return err
-		}
-	}
-	if !r.ungrouped {
+	if !r.sampling {
+		s.replay = nil
 		return nil
 	}
-	reread := s.opts.Reread
-	s.opts.Reread = nil
+	if r.keys != nil {
+		r.grouped, r.keys = r.keys.distinct(), nil
+	}
+	if r.grouped {
+		return nil
+	}
 	*s = Spool{opts: s.opts, store: s.store, seed: s.seed}
-	return reread(ctx, s.AddBatch)
+	return s.opts.Reread(ctx, s.AddBatch)
 }
 
 // replayIn is EachIn for input that has proved to be grouped.
 func (s *Spool) replayIn(ctx context.Context, from, to int, sink Sink) error {
-	joiner := NewJoiner(s.opts.Joining, func(v value.Value) error {
-		if share := s.shareOf(v.Key); share < from || share >= to {
-			return nil
+	if all := sink; to-from < Shares {
+		sink = func(v value.Value) error {
+			if share := int(maphash.Bytes(s.seed, v.Key) % Shares); share < from || share >= to {
+				return nil
+			}
+			return all(v)
 		}
-		return sink(v)
-	})
+	}
+	joiner := NewJoiner(s.opts.Joining, sink)
 	if err := s.opts.Reread(ctx, joiner.AddBatch); err != nil {
 		return err
 	}

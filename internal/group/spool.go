@@ -17,7 +17,7 @@ type Options struct {
 	Joining Joining
 	Memory  int    // bytes to hold before spilling
 	TempDir string // "" is the system's
-	Reread  Reread // if set, large rows that prove to be grouped are read again and not kept
+	Reread  Reread // if set, rows that prove to be grouped are read again and not kept
 }
 
 // Spool gathers parts of keys in any order and gives back whole values.
@@ -48,30 +48,26 @@ type share struct {
 // NewSpool makes an empty Spool. Close releases its disk space.
 func NewSpool(opts Options) *Spool {
 	blockSize := min(max(opts.Memory/Shares/8, 1<<10), 128<<10)
-	return &Spool{opts: opts, store: &store{dir: opts.TempDir, blockSize: blockSize, slabBudget: opts.Memory - slabSize}, seed: maphash.MakeSeed()}
+	s := &Spool{opts: opts, store: &store{dir: opts.TempDir, blockSize: blockSize, slabBudget: opts.Memory - slabSize}, seed: maphash.MakeSeed()}
+	if opts.Reread != nil {
+		s.replay = &replay{keys: new(prints)}
+	}
+	return s
 }
 
 // Close releases the disk space.
-func (s *Spool) Close() error {
-	if s.replay != nil && s.replay.guard != nil {
-		_ = s.replay.guard.Close()
-	}
-	return s.store.close()
-}
+func (s *Spool) Close() error { return s.store.close() }
 
 // Size is the bytes in all records added so far.
 func (s *Spool) Size() int64 {
 	if s.replay != nil {
-		return s.replay.size
+		return s.size + s.replay.passed
 	}
 	return s.size
 }
 
 // AddBatch copies all parts in batch.
 func (s *Spool) AddBatch(batch *value.Batch) error {
-	if s.opts.Reread != nil && s.Size() == 0 && worthReplaying(batch) {
-		s.replay = &replay{guard: NewGuard(batch.Source, s.opts.TempDir)}
-	}
 	var part value.Value
 	var err error
 	for i := 0; i < batch.Len() && err == nil; i++ {
@@ -85,14 +81,10 @@ func (s *Spool) AddBatch(batch *value.Batch) error {
 func (s *Spool) Add(part value.Value) error { return s.add(&part) }
 
 func (s *Spool) add(part *value.Value) error {
-	if s.replay != nil {
-		return s.note(part)
-	}
-	return s.keep(part)
-}
-
-func (s *Spool) keep(part *value.Value) error {
 	hash := maphash.Bytes(s.seed, part.Key)
+	if s.replay != nil && s.passes(part, hash) {
+		return nil
+	}
 	sh := &s.shares[hash%Shares]
 	need, last := len(part.Key)+len(part.Body)+value.RecordOverhead, len(sh.blocks)-1
 	if last < 0 || cap(sh.blocks[last])-len(sh.blocks[last]) < need {

@@ -72,7 +72,8 @@ var errOnlyCR = errors.New(`lines end in CR alone, where LF or CRLF was wanted: 
 func (f *feeder) fill(c *chunk, source Source, cutter *delimited.Cutter, text io.Reader) (end int, err error) {
 	var earlier [][]byte // full buffers of one long record, joined once when it ends
 	held := 0
-	buffer := append(slices.Grow(c.data, max(f.size, len(f.tail)+1)), f.tail...)
+	// Long rows get long chunks, since each tail is copied twice.
+	buffer := append(slices.Grow(c.data, max(f.size, len(f.tail)+1, min(4*len(f.tail), largeChunk/2))), f.tail...)
 	for end == 0 && err == nil {
 		if len(buffer) == cap(buffer) {
 			if held += len(buffer); held > MaxRow {
