@@ -37,7 +37,7 @@ func largeRows(t *testing.T, stray bool) (path string, plan loadPlan) {
 	return path, plan
 }
 
-func TestLargeRowsAreReadAgainAndNotSpilled(t *testing.T) {
+func TestGroupedFilesAreReadAgainAndNotSpilled(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
 	for _, stray := range []bool{true, false} {
@@ -54,13 +54,12 @@ func TestLargeRowsAreReadAgainAndNotSpilled(t *testing.T) {
 	}
 }
 
-func TestLargeRowsThatChangeDuringTheLoad(t *testing.T) {
-	t.Parallel()
-	server := redistest.Start(t)
-	path, plan := largeRows(t, false)
-	loader := start(t, command("loader", "load", "--redis", server.Addr, "--type", "list", "--max-bad-rows", "1", "--max-rate", "30", path))
+// growDuringLoad appends to a file once its load has begun to write.
+func growDuringLoad(t *testing.T, server *redistest.Server, path string, flags ...string) result {
+	flags = append(flags, "--redis", server.Addr, "--type", "list", "--max-bad-rows", "1", "--max-rate", "40", path)
+	loader := start(t, command("loader", append([]string{"load"}, flags...)...))
 	redistest.Eventually(t, func() error {
-		if keysOn(server) == 0 {
+		if keysOn(server) < 2 {
 			return errors.New("no keys yet")
 		}
 		return nil
@@ -73,12 +72,42 @@ func TestLargeRowsThatChangeDuringTheLoad(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if r := loader.wait().wantStatus(t, 1); !strings.Contains(r.stderr, path+" changed during the load") {
+	return loader.wait()
+}
+
+func TestAFileThatChangesDuringTheLoad(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	path, plan := largeRows(t, false)
+	if r := growDuringLoad(t, server, path).wantStatus(t, 1); !strings.Contains(r.stderr, path+" changed or was moved during the load") {
 		t.Errorf("stderr is %q", r.stderr)
 	}
 	for key, got := range redistest.Snapshot(t, server) {
 		if !slices.Equal(got.List, plan.want[key].List) {
 			t.Fatalf("%s is not whole: %.80q", key, got.List)
 		}
+	}
+}
+
+func TestAppendsComeFromOneReading(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	path, plan := largeRows(t, false)
+	growDuringLoad(t, server, path, "--mode", "merge", "--load-id", "a").wantStatus(t, 0)
+	for key, want := range plan.want {
+		if got := server.Client.LRange(t.Context(), key, 0, -1).Val(); !slices.Equal(got, want.List) {
+			t.Fatalf("%s is %.80q", key, got)
+		}
+	}
+}
+
+func TestASumThatOverflowsWritesNothing(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	rows := repeatRows(100_000, func(i int) string { return fmt.Sprintf("counter:%020d\t1", i) }) + "z\t9223372036854775807\nz\t1\n"
+	path := saveAs(t, filepath.Join(t.TempDir(), "rows.tsv"), rows)
+	r := run(t, "", "loader", "load", "--redis", server.Addr, "--combine", "sum", path).wantStatus(t, 3)
+	if !strings.Contains(r.stderr, "overflows") || keysOn(server) > 0 {
+		t.Errorf("%d keys were written: %s", keysOn(server), r.stderr)
 	}
 }

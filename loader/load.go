@@ -70,6 +70,11 @@ func (c *loadCommand) load(ctx context.Context, flags *job.Flags, load *job.Load
 	if err := load.CheckRows(); err != nil {
 		return err
 	}
+	if load.Options.Combine == value.Sum && load.Preview == nil { // only joining the rows shows an overflow
+		if err := spool.Each(ctx, func(value.Value) error { return nil }); err != nil {
+			return err
+		}
+	}
 	if load.BeginsVersion() && load.Registry != nil {
 		if spool.Size() == 0 && !flags.Replace.AllowShrink {
 			return errors.New("the input is empty, so no version is published (--allow-shrink if that is intended)")

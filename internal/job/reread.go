@@ -15,7 +15,10 @@ import (
 // NewSpool makes the spool for a load's sources. Call it after Start.
 func (l *Load) NewSpool() *group.Spool {
 	opts := l.flags.Care.spoolOptions(l.flags.Joining())
-	opts.Reread = l.Input.reread(l.sources)
+	// If a file changed halfway through changes that apply only once, no rerun could finish them.
+	if !l.Options.Once() {
+		opts.Reread = l.Input.reread(l.sources)
+	}
 	return group.NewSpool(opts)
 }
 
@@ -33,7 +36,7 @@ func (in *Input) reread(sources []row.Source) group.Reread {
 		for i := from; i < to; i++ {
 			now, err := os.Stat(sources[i].Name)
 			if was := before[i]; err != nil || !os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime()) {
-				return fmt.Errorf("%s changed during the load (run it again once the file is complete)", sources[i].Name)
+				return fmt.Errorf("%s changed or was moved during the load, which reads it twice (run it again once the file stays as it is)", sources[i].Name)
 			}
 		}
 		return nil
