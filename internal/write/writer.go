@@ -157,7 +157,10 @@ func (w *Writer) route(v value.Value) error {
 	return nil
 }
 
-func (w *Writer) full(b *batch) bool { return b.Size() >= batchBytes || b.Len() >= w.batchKeys }
+// full lets a few large strings share an MSET, since each reply costs the server a system call.
+func (w *Writer) full(b *batch) bool {
+	return b.Size() >= batchBytes && (b.Len() >= 4 || b.Size() >= 5*batchBytes) || b.Len() >= w.batchKeys
+}
 
 // Flush returns once all values so far are confirmed, and every master that took any has shown
 // that it still is the master and has evicted nothing.
