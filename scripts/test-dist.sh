@@ -51,7 +51,7 @@ main_job() {
 	COMP_WORDS=(loader load --retire-p) COMP_CWORD=2
 	_shardload_loader
 	expect --retire-previous echo "${COMPREPLY[*]}"
-	COMP_WORDS=(loader load --type = z) COMP_CWORD=4
+	COMP_WORDS=(loader load --type '=' z) COMP_CWORD=4
 	_shardload_loader
 	expect zset echo "${COMPREPLY[*]}"
 }
