@@ -34,7 +34,8 @@ const (
 func (l *lane) resize() {
 	p, m := &l.pace, l.m
 	inTransit := int64(p.roundTrip.Seconds() * fastLink)
-	most := min(mostWindow, max(allWindows/int64(len(l.w.fleet.Layout().Shards)), 2*firstWindow))
+	// Master and replica take turns on what is sent behind WAIT, so across a long round trip that stays a small part.
+	most := min(max(mostWindow, 3*inTransit), max(allWindows/int64(len(l.w.fleet.Layout().Shards)), 2*firstWindow))
 	if limit := m.settings.ReplicaBufferLimit; limit > 0 && m.replicas+len(l.checks.info.Replicas) > 0 {
 		most = min(most, limit/4/int64(m.writers))
 	}
