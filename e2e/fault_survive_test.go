@@ -233,26 +233,26 @@ func TestFaultUncoveredSlotAtTheStart(t *testing.T) {
 	plan.check(t, c.Snapshot())
 }
 
+func beginThroughLink(t *testing.T, retryFor string) (*fedLoad, *redistest.Server, *redistest.Link) {
+	server := redistest.Start(t)
+	link := redistest.NewLink(t, server.Addr)
+	return beginFed(t, planOf("hash", 3000), []*redistest.Server{server}, "--redis", link.Addr, "--retry-for", retryFor), server, link
+}
+
 // The time that a load waits for its input is not time spent retrying.
 func TestFaultWhileInputIsIdle(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t)
-	link := redistest.NewLink(t, server.Addr)
-	plan := planOf("hash", 3000)
-	l := beginFed(t, plan, []*redistest.Server{server}, "--redis", link.Addr, "--retry-for", "5s")
+	l, server, link := beginThroughLink(t, "5s")
 	link.Reset()
 	time.Sleep(5200 * time.Millisecond)
 	l.finish().wantStatus(t, 0)
-	plan.check(t, redistest.Snapshot(t, server))
+	l.plan.check(t, redistest.Snapshot(t, server))
 }
 
 // Nor is the time for which it was stopped.
 func TestFaultWhileTheWriterStandsStill(t *testing.T) {
 	t.Parallel()
-	server := redistest.Start(t)
-	link := redistest.NewLink(t, server.Addr)
-	plan := planOf("hash", 3000)
-	l := beginFed(t, plan, []*redistest.Server{server}, "--redis", link.Addr, "--retry-for", "6s")
+	l, server, link := beginThroughLink(t, "6s")
 	link.BlackHole(true)
 	l.feedTo(1)
 	time.Sleep(300 * time.Millisecond)
@@ -262,7 +262,7 @@ func TestFaultWhileTheWriterStandsStill(t *testing.T) {
 	time.Sleep(6 * time.Second)
 	l.signal(syscall.SIGCONT)
 	l.finish().wantStatus(t, 0)
-	plan.check(t, redistest.Snapshot(t, server))
+	l.plan.check(t, redistest.Snapshot(t, server))
 }
 
 func TestFaultReplicaDies(t *testing.T) {
