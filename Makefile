@@ -50,7 +50,9 @@ test-compat:
 
 lint: lint-go lint-scripts
 
-# golangci-lint includes gofmt and all of go vet.
+# golangci-lint includes gofmt and all of go vet. Its cache holds absolute paths, and given another
+# checkout's, it looks for the nolint comments there.
+lint-go: export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/lint-cache$(CURDIR)
 lint-go:
 	@$(INSTALL) golangci-lint
 	golangci-lint run $(PACKAGES)
