@@ -58,7 +58,7 @@ func (*command) Run(ctx context.Context, flags *job.Flags, console *report.Conso
 	byEngine := task.Streaming || stdin.Part.InBand
 	input.Options.WholeLines, input.Options.Split = byEngine, byEngine
 	opts.Source, opts.MaxLine = source(stdin.Part, task), atomicWrite()
-	opts.Shared = !byEngine && !isFile(console.Out)
+	opts.Shared, opts.Bundled = !byEngine && !isFile(console.Out), byEngine
 
 	lines := shuffle.NewWriter(console.Out, opts)
 	// One task's share may well have only empty rows, or lack a JSON member, and the reducers judge the whole.

@@ -5,6 +5,7 @@
 //
 //	header    token ⇥ !shardload1 source             ⇥ who the source is, and its flags (marks.go)
 //	data      token ⇥ slot key ␣ source serial       ⇥ a part of the key's value (payload.go)
+//	bundle    token ⇥ slot ␣ source serial           ⇥ several data lines (bundle.go)
 //	trailer   token ⇥ ~shardload1 source             ⇥ the counts of what it wrote here
 //
 // The slot is three digits, and a digit is one of the 64 characters from 0 to o. The source and the
@@ -161,7 +162,10 @@ func Recognize(beginning []byte) bool {
 		return true
 	}
 	var at position
-	sortKey, _, ok := fields(line)
+	sortKey, payload, ok := fields(line)
+	if ok && isBundle(sortKey) {
+		sortKey, _, _ = bytes.Cut(payload, []byte{'\t'})
+	}
 	if !ok || !at.parse(sortKey) {
 		return false
 	}

@@ -2,14 +2,10 @@ package shuffle
 
 import (
 	"bufio"
-	"bytes"
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/cespare/xxhash/v2"
 
-	"shardload/internal/fault"
 	"shardload/internal/value"
 )
 
@@ -31,14 +27,8 @@ type ReaderOptions struct {
 
 // Reader takes the sorted lines of one partition. Call Headers, and then Each.
 type Reader struct {
-	opts    ReaderOptions
-	in      *bufio.Reader
-	number  int64  // of the present line
-	line    []byte // the present line, nil at the end; the next two point into it
-	sortKey []byte
-	payload []byte
-	before  []byte // the token and sort key of the line before
-
+	opts ReaderOptions
+	scanner
 	sources
 	part   value.Value // owns its slices
 	pieces []byte      // of a payload that is not yet whole
@@ -46,60 +36,13 @@ type Reader struct {
 
 // NewReader makes a Reader that buffers in.
 func NewReader(in io.Reader, opts ReaderOptions) *Reader {
-	return &Reader{opts: opts, in: bufio.NewReaderSize(in, readSize), sources: sources{byID: map[uint64]*source{}}}
-}
-
-// next moves on a line, and checks that it is whole, of the same partition and in order.
-func (r *Reader) next() error {
-	line, err := r.in.ReadSlice('\n')
-	r.number++
-	switch {
-	case err == nil:
-	case errors.Is(err, bufio.ErrBufferFull):
-		return r.faultf("the line is far too long for a routed line")
-	case !errors.Is(err, io.EOF):
-		return fmt.Errorf("%s: %w", r.opts.Name, err)
-	case len(line) > 0:
-		return r.faultf("the routed lines stop in the middle of this one, so they were cut off")
-	default:
-		r.line = nil
-		return nil
-	}
-	var ok bool
-	r.line = line[:len(line)-1]
-	if r.sortKey, r.payload, ok = fields(r.line); !ok {
-		return r.damaged()
-	}
-	front := line[:tokenSize+1+len(r.sortKey)]
-	if r.number > 1 {
-		if [tokenSize]byte(front) != [tokenSize]byte(r.before) {
-			return r.faultf("the line is of a second partition, but a reducer takes one " +
-				"(give the partitioner --partitions 1, or shuffle the lines by their first field)")
-		}
-		if order := bytes.Compare(r.before, front); order == 0 {
-			return r.faultf("the line has the sort key of the one before it: it is doubled, or two partitioners had the same --part")
-		} else if order > 0 {
-			return r.faultf("the line is out of order (%s)", sortAdvice)
-		}
-	}
-	r.before = append(r.before[:0], front...)
-	return nil
-}
-
-const sortAdvice = "routed lines must be sorted by their bytes, as by LC_ALL=C sort"
-
-func (r *Reader) faultf(format string, args ...any) error {
-	return fault.Inputf("%s:%d: %s", r.opts.Name, r.number, fmt.Sprintf(format, args...))
-}
-
-func (r *Reader) damaged() error {
-	return r.faultf("%s is not a routed line: it was cut off or changed, or mixed with other output", fault.Quote(r.line))
+	return &Reader{opts: opts, scanner: scanner{name: opts.Name, in: bufio.NewReaderSize(in, readSize)}, sources: sources{byID: map[uint64]*source{}}}
 }
 
 // Each calls visit with each part of a key in turn, and its source. The part is valid during the
 // call. Only if Each returns nil were the parts of the last key all there.
 func (r *Reader) Each(visit func(part value.Value, from *Source) error) error {
-	for r.line != nil && r.sortKey[0] != trailerMark[0] {
+	for r.text != nil && r.sortKey[0] != trailerMark[0] {
 		from, err := r.readPart()
 		if err == nil {
 			err = visit(r.part, &from.Source)
@@ -158,7 +101,7 @@ func (r *Reader) take(at *position) (from *source, form byte, err error) {
 		return nil, 0, r.headless()
 	}
 	from.got.lines++
-	from.got.hashes += xxhash.Sum64(r.line)
+	from.got.hashes += xxhash.Sum64(r.text)
 	return from, form, nil
 }
 
@@ -170,7 +113,7 @@ func (r *Reader) joinPieces(at *position) ([]byte, error) {
 		if err := r.next(); err != nil {
 			return nil, err
 		}
-		if r.line == nil {
+		if r.text == nil {
 			return nil, r.cutOff()
 		}
 		if r.sortKey[0] == trailerMark[0] || len(text) > longestPayload {

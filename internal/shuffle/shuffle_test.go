@@ -67,7 +67,7 @@ func lists(lines string) (job Job, got map[string][]string, err error) {
 }
 
 func TestAnyBytesSurviveInOrder(t *testing.T) {
-	wholeLines := regexp.MustCompile(`^([0-N]{3}\t[ -~]+\t[ -~]+\n)+$`)
+	wholeLines := regexp.MustCompile(`^([0-N]{3}(\t[ -~]+){2,}\n)+$`)
 	text := rapid.Custom(func(t *rapid.T) string {
 		piece := rapid.OneOf(rapid.SliceOfN(rapid.Byte(), 1, 4), rapid.SliceOfN(rapid.SampledFrom([]byte("a %~{}")), 1, 3)).Draw(t, "piece")
 		return strings.Repeat(string(piece), rapid.SampledFrom([]int{1, 1, 1, 2, 47, 94, 200, 490, 1500}).Draw(t, "times"))
@@ -77,10 +77,12 @@ func TestAnyBytesSurviveInOrder(t *testing.T) {
 		partitions := rapid.SampledFrom([]int{1, 3, 31}).Draw(t, "partitions")
 		ids := rapid.Permutation([]uint64{0, 1, 2}).Draw(t, "ids")
 		var out writes
-		want := map[string][]string{}
+		want, shared := map[string][]string{}, true
 		for rank, id := range ids {
+			bundled := rapid.Bool().Draw(t, "bundled")
+			shared = shared && !bundled
 			w := NewWriter(&out, WriterOptions{
-				Partitions: partitions, Flags: NewFlags(nil), MaxLine: 512, Shared: true,
+				Partitions: partitions, Flags: NewFlags(nil), MaxLine: 512, Shared: !bundled, Bundled: bundled,
 				Source: Source{ID: id, Count: len(ids), Rank: fmt.Sprint("file ", rank)},
 			})
 			for range rapid.IntRange(0, 80).Draw(t, "rows") {
@@ -96,7 +98,7 @@ func TestAnyBytesSurviveInOrder(t *testing.T) {
 		}
 		byToken := map[string][]string{}
 		for _, write := range out {
-			if len(write) > 512 || !wholeLines.MatchString(write) {
+			if shared && len(write) > 512 || !wholeLines.MatchString(write) {
 				t.Fatalf("a write could be torn, or is not routed lines: %q", write)
 			}
 			for line := range strings.Lines(write) {
@@ -125,13 +127,13 @@ func TestAnyBytesSurviveInOrder(t *testing.T) {
 	})
 }
 
-// sample is two sources' sorted lines, and what they hold.
+// sample is three sources' sorted lines, and what they hold. The middle one makes no bundles.
 func sample(t testing.TB) (lines []string, want map[string][]string) {
 	var out strings.Builder
 	want = map[string][]string{}
-	for id := range uint64(2) {
-		w := NewWriter(&out, WriterOptions{Partitions: 1, Flags: NewFlags(nil), MaxLine: 512, Source: Source{ID: id, Count: 2, Rank: RankByID}})
-		for _, row := range [][2]string{{"a", "1"}, {"b", "\x00\n"}, {"a", strings.Repeat("long", 300)}, {"c d", ""}, {"a", "2"}} {
+	for id := range uint64(3) {
+		w := NewWriter(&out, WriterOptions{Partitions: 1, Flags: NewFlags(nil), MaxLine: 800, Bundled: id != 1, Source: Source{ID: id, Count: 3, Rank: RankByID}})
+		for _, row := range [][2]string{{"a", "1"}, {"b", "\x00\n"}, {"{a}2", "x"}, {"a", strings.Repeat("long", 300)}, {"c d", ""}, {"{b}2", "y"}, {"a", "2"}} {
 			want[row[0]] = append(want[row[0]], row[1])
 			if err := w.Add(element(row[0], row[1])); err != nil {
 				t.Fatal(err)
@@ -163,7 +165,7 @@ func TestACutAnywhereFailsAndLeavesOnlyWholeKeys(t *testing.T) {
 }
 
 func TestAnyDamageFails(t *testing.T) {
-	lines, _ := sample(t)
+	lines, want := sample(t)
 	for i, line := range lines {
 		damages := map[string][]string{
 			"missing": slices.Delete(slices.Clone(lines), i, i+1),
@@ -176,7 +178,10 @@ func TestAnyDamageFails(t *testing.T) {
 			damages[fmt.Sprint("changed at ", at)] = slices.Replace(slices.Clone(lines), i, i+1, string(changed))
 		}
 		for damage, damaged := range damages {
-			if _, _, err := lists(strings.Join(damaged, "")); err == nil {
+			_, got, err := lists(strings.Join(damaged, ""))
+			// A bundle whose own slot is too low only comes early.
+			harmless := isBundle([]byte(line[4:])) && len(damaged) == len(lines) && damaged[i][4:7] < line[4:7] && cmp.Equal(got, want)
+			if err == nil && !harmless {
 				t.Errorf("line %d is %s, and that passed", i+1, damage)
 			}
 		}

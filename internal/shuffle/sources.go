@@ -59,7 +59,7 @@ func (r *Reader) Rows() (rows int64) {
 // Headers reads the lines that come before the data. It fails unless every source that is known of
 // has finished, with the right flags.
 func (r *Reader) Headers() (job Job, err error) {
-	for err = r.next(); err == nil && r.line != nil && r.sortKey[0] == headerMark[0]; err = r.next() {
+	for err = r.next(); err == nil && r.text != nil && r.sortKey[0] == headerMark[0]; err = r.next() {
 		if err := r.readHeader(); err != nil {
 			return job, err
 		}
@@ -67,7 +67,7 @@ func (r *Reader) Headers() (job Job, err error) {
 	switch {
 	case err != nil:
 		return job, err
-	case r.line == nil:
+	case r.text == nil:
 		return job, r.cutOff()
 	case len(r.all) == 0:
 		return job, r.headless()
@@ -108,7 +108,7 @@ func (r *Reader) readHeader() error {
 		return r.faultf("the lines were made by another version of the partitioner")
 	case ok && string(r.payload) == failedMark:
 		return r.faultf("a partitioner failed, so its rows are missing (see its own message)")
-	case !ok || !s.parse(r.payload) || token(s.partition, s.partitions) != [tokenSize]byte(r.line):
+	case !ok || !s.parse(r.payload) || token(s.partition, s.partitions) != [tokenSize]byte(r.text):
 		return r.damaged()
 	}
 	if len(r.all) == 0 {
@@ -146,7 +146,7 @@ func partFlag(s Source) string {
 }
 
 func (r *Reader) readTrailers() error {
-	for r.line != nil {
+	for r.text != nil {
 		id, ok := markSource(r.sortKey, trailerMark)
 		var wrote tally
 		if _, err := fmt.Sscanf(string(r.payload), trailerFormat, &wrote.lines, &wrote.rows, &wrote.hashes); !ok || err != nil {

@@ -27,6 +27,8 @@ type WriterOptions struct {
 	// Shared says that others write to the same pipe, so that each write must be whole lines
 	// of at most MaxLine bytes.
 	Shared bool
+	// Bundled lets short lines travel together, in lines that may exceed MaxLine.
+	Bundled bool
 }
 
 // Writer turns one source's values into routed lines. Call Add for each, and then Finish or Abort.
@@ -37,10 +39,12 @@ type Writer struct {
 	spare      []byte
 	partitions []outlet
 	unhashed   []span
+	bundler    *bundler
+	bundled    []byte // what it has made of the buffer
 }
 
 // span is a line in the buffer. Hashing it later spares the wait for bytes that were just stored (BenchmarkWriter).
-type span struct{ partition, start, end int32 }
+type span struct{ partition, slot, start, end int32 }
 
 type outlet struct {
 	number int
@@ -50,7 +54,7 @@ type outlet struct {
 
 // NewWriter makes a Writer that buffers its writes to out.
 func NewWriter(out io.Writer, opts WriterOptions) *Writer {
-	w := &Writer{opts: opts, out: out, partitions: make([]outlet, opts.Partitions)}
+	w := &Writer{opts: opts, out: out, partitions: make([]outlet, opts.Partitions), bundler: newBundler(opts)}
 	for i := range w.partitions {
 		w.partitions[i] = outlet{number: i, token: token(i, opts.Partitions)}
 	}
@@ -84,14 +88,14 @@ func (w *Writer) Add(v value.Value) error {
 	line = append(appendNumber(line, p.lines), '\t')
 	payloadAt := len(line)
 	if line = appendPayload(line, form, &v); len(line)-start < w.opts.MaxLine {
-		return w.endLine(p, line, start)
+		return w.endLine(p, slot, line, start)
 	}
 	// The pieces go to the other buffer, since each is longer than the text that it takes.
 	w.buffer, w.spare = append(w.spare[:0], line[:start]...), line
-	return w.addPieces(p, line[start:serialAt], line[payloadAt], line[payloadAt+1:])
+	return w.addPieces(p, slot, line[start:serialAt], line[payloadAt], line[payloadAt+1:])
 }
 
-func (w *Writer) addPieces(p *outlet, front []byte, form byte, text []byte) error {
+func (w *Writer) addPieces(p *outlet, slot int, front []byte, form byte, text []byte) error {
 	for form += continues; len(text) > 0; form |= continued {
 		start := len(w.buffer)
 		line := append(appendNumber(append(w.buffer, front...), p.lines), '\t')
@@ -99,7 +103,7 @@ func (w *Writer) addPieces(p *outlet, front []byte, form byte, text []byte) erro
 		if len(text) <= room {
 			room, form = len(text), form&^continues
 		}
-		if err := w.endLine(p, append(append(line, form), text[:room]...), start); err != nil {
+		if err := w.endLine(p, slot, append(append(line, form), text[:room]...), start); err != nil {
 			return err
 		}
 		text = text[room:]
@@ -108,9 +112,9 @@ func (w *Writer) addPieces(p *outlet, front []byte, form byte, text []byte) erro
 }
 
 // endLine takes the buffer with a new data line in it from start on.
-func (w *Writer) endLine(p *outlet, buffer []byte, start int) error {
+func (w *Writer) endLine(p *outlet, slot int, buffer []byte, start int) error {
 	p.lines++
-	w.unhashed = append(w.unhashed, span{int32(p.number), int32(start), int32(len(buffer))})
+	w.unhashed = append(w.unhashed, span{int32(p.number), int32(slot), int32(start), int32(len(buffer))})
 	if w.buffer = append(buffer, '\n'); len(w.buffer) < bufferSize {
 		return nil
 	}
@@ -119,7 +123,14 @@ func (w *Writer) endLine(p *outlet, buffer []byte, start int) error {
 
 // Finish vouches for the lines, and tells what the source read.
 func (w *Writer) Finish(totals Totals) error {
-	w.hashLines()
+	w.sealLines()
+	for i := 0; w.bundler != nil && i < len(w.bundler.bands); i++ {
+		if w.buffer = w.bundler.bands[i].close(w.buffer); len(w.buffer) >= bufferSize {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
 	h := header{Source: w.opts.Source, partitions: len(w.partitions), totals: totals, flags: w.opts.Flags}
 	for i := range w.partitions {
 		h.partition = i
@@ -145,15 +156,22 @@ func (w *Writer) mark(partition int, mark, payload string) {
 	w.buffer = fmt.Appendf(w.buffer, "%s\t%s%s\t%s\n", w.partitions[partition].token[:], mark, appendNumber(nil, w.opts.Source.ID), payload)
 }
 
-func (w *Writer) hashLines() {
+// sealLines hashes the buffer's new data lines, which are all or none of it, and passes them through the bundler.
+func (w *Writer) sealLines() {
 	for _, line := range w.unhashed {
 		w.partitions[line.partition].hashes += xxhash.Sum64(w.buffer[line.start:line.end])
+	}
+	if w.bundler != nil && len(w.unhashed) > 0 {
+		for _, line := range w.unhashed {
+			w.bundled = w.bundler.add(w.bundled, w.buffer[line.start:line.end], int(line.partition), int(line.slot))
+		}
+		w.buffer, w.bundled = w.bundled, w.buffer[:0]
 	}
 	w.unhashed = w.unhashed[:0]
 }
 
 func (w *Writer) flush() error {
-	w.hashLines()
+	w.sealLines()
 	lines := w.buffer
 	for w.buffer = w.buffer[:0]; len(lines) > 0; {
 		size := len(lines)

@@ -22,14 +22,17 @@ exec java -cp "$HADOOP_JARS/*" org.apache.hadoop.streaming.HadoopStreaming -D "h
 // A whole Hadoop Streaming job, against one whose reducer is awk and redis-cli --pipe.
 func init() {
 	shape := workload.Hashes.Times(0.5)
-	shuffled := func(b *bench) string {
-		shape := shape.Times(b.scale)
+	// Hardly any key comes twice in a split, as in a job of many splits.
+	sparse := shape
+	sparse.Keys, sparse.Rows = shape.Keys*shape.Rows/2, 2
+	shuffled := func(b *bench, shape workload.Shape) string {
+		shape = shape.Times(b.scale)
 		return b.cached(shape.String()+"-shuffled.tsv", shape.WriteShuffledTSV)
 	}
 	register("hadoop/hash", func(b *bench) measurement { return underHadoop(b, tsvOf(b, shape.Times(b.scale)), true, noSlower) })
-	register("hadoop/shuffled-plain", func(b *bench) measurement { return underHadoop(b, shuffled(b), false, noSlower) })
-	// No target, since Hadoop then also sorts the rows within each key, which the peer leaves in any order.
-	register("hadoop/shuffled-routed", func(b *bench) measurement { return underHadoop(b, shuffled(b), true, 0) })
+	register("hadoop/shuffled-plain", func(b *bench) measurement { return underHadoop(b, shuffled(b, shape), false, noSlower) })
+	register("hadoop/shuffled-routed", func(b *bench) measurement { return underHadoop(b, shuffled(b, shape), true, noSlower) })
+	register("hadoop/sparse-routed", func(b *bench) measurement { return underHadoop(b, shuffled(b, sparse), true, noSlower) })
 }
 
 func underHadoop(b *bench, rows string, routed bool, must float64) measurement {
