@@ -9,7 +9,7 @@ LATEST = $(shell awk '$$2 ~ /^[0-9]+\./ { print $$2; exit }' CHANGELOG.md)
 VERSION := $(or $(patsubst v%,%,$(TAG)),$(LATEST)-dev$(addprefix +,$(COMMIT)))
 
 # go_build takes further flags for the linker.
-go_build = CGO_ENABLED=0 go build -ldflags '$(1) -X shardload/internal/job.version=$(VERSION)'
+go_build = CGO_ENABLED=0 go build -trimpath -ldflags '$(1) -X shardload/internal/job.version=$(VERSION)'
 
 # The race detector needs a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)

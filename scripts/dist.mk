@@ -1,6 +1,5 @@
 PREFIX ?= /usr/local
 PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-TRIMPATH ?= -trimpath
 
 # What users get beside the binaries, under the paths that the docs give.
 SHIPPED = README.md CHANGELOG.md LICENSE docs \
@@ -33,7 +32,7 @@ dist: completions
 	rm -rf dist/shardload-* dist/SHA256SUMS
 	set -e; for platform in $(PLATFORMS); do \
 		name=shardload-$(VERSION)-$$platform; \
-		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(call go_build,-s -w) $(TRIMPATH) -o "dist/$$name/bin/" $(addprefix ./,$(BINARIES)); \
+		GOOS=$${platform%-*} GOARCH=$${platform#*-} $(call go_build,-s -w) -o "dist/$$name/bin/" $(addprefix ./,$(BINARIES)); \
 		$(call ship,dist/$$name); \
 		cp -R dist/completions "dist/$$name"; \
 		tar -C dist $(TAR_OWNER) -czf "dist/$$name.tar.gz" "$$name"; \
@@ -41,8 +40,8 @@ dist: completions
 	done
 	cd dist && $(SHA256) shardload-*.tar.gz >SHA256SUMS
 
-# Only this machine's archive, and without -trimpath, which would compile every library again.
+# Only this machine's archive.
 test-dist:
 	@$(INSTALL) server
-	$(MAKE) dist PLATFORMS=$(shell go env GOHOSTOS)-$(shell go env GOHOSTARCH) TRIMPATH=
+	$(MAKE) dist PLATFORMS=$(shell go env GOHOSTOS)-$(shell go env GOHOSTARCH)
 	scripts/test-dist.sh '$(VERSION)'

@@ -15,7 +15,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -58,10 +59,10 @@ func must(t T, err error) {
 }
 
 // ToolsDir is the folder that scripts/install-tools.sh fills.
-func ToolsDir() string {
-	_, source, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(source), "..", "..", ".tools")
-}
+var ToolsDir = sync.OnceValue(func() string {
+	module, _ := exec.Command("go", "env", "GOMOD").Output() // without it, the working folder will have to do
+	return filepath.Join(filepath.Dir(strings.TrimSpace(string(module))), ".tools")
+})
 
 // ServerPath is the server that Start runs: $SHARDLOAD_TEST_SERVER, else one on PATH, else one in .tools.
 func ServerPath(t T) string {
