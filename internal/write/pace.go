@@ -15,6 +15,7 @@ import (
 //	8 MB limit, 8 tasks: windows of 256 KB, and at most 4 MB of lag in all
 type pace struct {
 	window, ahead int64
+	request       int64 // the size of the latest
 	roundTrip     time.Duration
 	restUntil     time.Time // the master has been slow
 	nextKey       time.Time // under --max-rate
@@ -40,7 +41,8 @@ func (l *lane) resize() {
 		most = min(most, limit/4/int64(m.writers))
 	}
 	if m.replicas == 0 {
-		most = min(most, max(inTransit, 1<<20))
+		// Large strings pass so quickly that a checkpoint for each megabyte would cost the master 4% more.
+		most = min(most, max(inTransit, 1<<20, 12*p.request))
 	}
 	// Tasks that start together take a moment to see each other, so the window starts small.
 	p.window = max(leastWindow, min(most, max(2*p.window, firstWindow, inTransit/4)))
@@ -57,6 +59,7 @@ func (l *lane) resize() {
 // admit waits until request may be sent. It releases the lock meanwhile.
 func (l *lane) admit(request *encode.Request) error {
 	notBefore, began := l.schedule(request), time.Now()
+	l.pace.request = int64(len(request.Wire))
 	for l.trouble() == nil {
 		if rest := max(time.Until(notBefore), time.Until(l.pace.restUntil)); rest > 0 {
 			l.sleep(rest)
