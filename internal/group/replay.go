@@ -3,6 +3,9 @@ package group
 import (
 	"context"
 	"hash/maphash"
+	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
 
 	"shardload/internal/value"
 )
@@ -22,30 +25,43 @@ type Reread func(ctx context.Context, emit func(*value.Batch) error) error
 //	                   later          the input is read again, into the Spool
 //	                   never          the input is read again, straight into a Joiner
 type replay struct {
-	keys     *prints // nil once it has given its verdict
+	sampling atomic.Bool      // the trial is over
+	_        cpu.CacheLinePad // parsers read the above for each key, while the rest changes
+	keys     *prints          // nil once it has given its verdict
 	grouped  bool
-	sampling bool   // the trial is over
 	last     []byte // the key of the latest part
 	passed   int64  // bytes that were not kept
+}
+
+// Skim tells a parser whose entries the Spool would not keep, and is nil if it keeps all.
+// The function is safe for concurrent use.
+func (s *Spool) Skim() func(key []byte) bool {
+	r, seed := s.replay, s.seed
+	if r == nil {
+		return nil
+	}
+	return func(key []byte) bool { return r.sampling.Load() && maphash.Bytes(seed, key)%Shares >= SampleShares }
 }
 
 // passes notes a part during a replay, and reports whether it need not be kept.
 func (s *Spool) passes(part *value.Value, hash uint64) bool {
 	r := s.replay
-	if !r.sampling && s.size > int64(min(trialSize, s.opts.Memory/4)) {
-		if r.sampling = r.keys.distinct(); !r.sampling {
+	sampling := r.sampling.Load()
+	if !sampling && s.size > int64(min(trialSize, s.opts.Memory/4)) {
+		if sampling = r.keys.distinct(); !sampling {
 			s.replay = nil
 			return false
 		}
+		r.sampling.Store(true)
 	}
 	// Keys are compared, since two with one hash must count as a repeat.
 	if r.keys != nil && string(r.last) != string(part.Key) {
 		r.last = append(r.last[:0], part.Key...)
-		if r.keys.add(hash); r.sampling && r.keys.memory > s.opts.Memory {
+		if r.keys.add(hash); sampling && r.keys.memory > s.opts.Memory {
 			r.keys = nil
 		}
 	}
-	if !r.sampling || r.keys != nil && hash%Shares < SampleShares {
+	if !sampling || r.keys != nil && hash%Shares < SampleShares {
 		return false
 	}
 	r.passed += int64(len(part.Key) + len(part.Body))
@@ -55,7 +71,7 @@ func (s *Spool) passes(part *value.Value, hash uint64) bool {
 // settle leaves a replay only if the input is grouped. Otherwise the Spool then holds all of it.
 func (s *Spool) settle(ctx context.Context) error {
 	r := s.replay
-	if !r.sampling {
+	if !r.sampling.Load() {
 		s.replay = nil
 		return nil
 	}

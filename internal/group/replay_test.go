@@ -47,8 +47,20 @@ func TestSpoolReadsAgainOnlyWhatItDidNotKeep(t *testing.T) {
 			}
 			spool := NewSpool(Options{Joining: Joining{Type: value.List}, Memory: 1 << 20, TempDir: t.TempDir(), Reread: read})
 			defer spool.Close()
-			if err := read(t.Context(), spool.AddBatch); err != nil {
-				t.Fatal(err)
+			skim, skimmed := spool.Skim(), false
+			err := read(t.Context(), func(batch *value.Batch) error {
+				var lean value.Batch
+				for i := range batch.Len() {
+					v := batch.At(i)
+					if skim(v.Key) {
+						v.Body, v.Len, skimmed = nil, 0, true
+					}
+					lean.Append(v)
+				}
+				return spool.AddBatch(&lean)
+			})
+			if err != nil || skimmed != c.rereads {
+				t.Fatal(err, skimmed)
 			}
 			got := map[string][]string{}
 			for _, shares := range [][2]int{{0, SampleShares}, {SampleShares, Shares}} {

@@ -70,6 +70,9 @@ func (s *Spool) Size() int64 {
 func (s *Spool) AddBatch(batch *value.Batch) error {
 	var part value.Value
 	var err error
+	if s.replay != nil {
+		s.replay.passed += int64(batch.Skimmed)
+	}
 	for i := 0; i < batch.Len() && err == nil; i++ {
 		batch.Load(i, &part)
 		err = s.add(&part)

@@ -19,7 +19,9 @@ func (l *Load) NewSpool() *group.Spool {
 	if !l.Options.Once() {
 		opts.Reread = l.Input.reread(l.sources)
 	}
-	return group.NewSpool(opts)
+	spool := group.NewSpool(opts)
+	l.Input.Options.Skim = spool.Skim()
+	return spool
 }
 
 // reread is nil unless all sources are cheap to read again.
@@ -46,6 +48,7 @@ func (in *Input) reread(sources []row.Source) group.Reread {
 			return err
 		}
 		opts := in.Options
+		opts.Skim = nil
 		opts.OnReject, opts.Rejects, opts.Progress, opts.CheckKey = nil, nil, nil, in.checkKey // the first reading has told all
 		at := 0
 		totals, err := row.Read(ctx, sources, opts, func(batch *value.Batch) error {

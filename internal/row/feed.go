@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"sync/atomic"
@@ -82,15 +83,29 @@ func (f *feeder) send(c *chunk) error {
 }
 
 func (f *feeder) feed(source Source) error {
-	stream := source.stream
-	if stream == nil {
-		file, err := os.Open(source.Name)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = file.Close() }() // only read
-		stream = file
+	if source.stream != nil {
+		return f.feedStream(source, source.stream)
 	}
+	file, err := os.Open(source.Name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }() // only read
+	if err := f.feedStream(source, file); err != nil {
+		return err
+	}
+	// Otherwise it would just seem to end early.
+	if now, err := file.Stat(); err != nil || now.Size() >= source.Size {
+		return err
+	}
+	return shrankError(source)
+}
+
+func shrankError(source Source) error {
+	return fmt.Errorf("%s shrank while it was read (run the load again once the file stays as it is)", source.Name)
+}
+
+func (f *feeder) feedStream(source Source, stream io.Reader) error {
 	f.meter = meter{from: stream, total: f.opts.Progress}
 	f.stored.Reset(&f.meter)
 	if _, err := f.stored.Peek(1); err != nil {
@@ -107,10 +122,15 @@ func (f *feeder) feed(source Source) error {
 		return readError(source, err)
 	}
 	f.plain.Reset(plain)
-	return f.feedText(source, formatOf(f.opts, codec.TrimEnding(source.Name)))
+	var file *os.File
+	if plain == f.stored && source.Size > spanSize {
+		file, _ = stream.(*os.File)
+	}
+	return f.feedText(source, formatOf(f.opts, codec.TrimEnding(source.Name)), file)
 }
 
-func (f *feeder) feedText(source Source, format string) error {
+// feedText reads f.plain. The file, if there is one, holds the very same bytes.
+func (f *feeder) feedText(source Source, format string, file *os.File) error {
 	first, err := f.plain.Peek(1)
 	if err != nil {
 		return readError(source, err)
@@ -123,7 +143,7 @@ func (f *feeder) feedText(source Source, format string) error {
 	}
 	h := &head{rest: f.plain, line: 1}
 	if first[0] >= 0xef { // every BOM starts so, and other input is spared a copy
-		h.rest = transform.NewReader(f.plain, unicode.BOMOverride(transform.Nop))
+		h.rest, file = transform.NewReader(f.plain, unicode.BOMOverride(transform.Nop)), nil
 	}
 	if format == JSONL {
 		table, err := newJSONTable(f.opts, source, f.members)
@@ -138,6 +158,11 @@ func (f *feeder) feedText(source Source, format string) error {
 	}
 	if f.opts.Estimate {
 		return f.cut(source, h, table.dialect, func(_ *worker, c *chunk) { c.rows = max(countLines(c.data), 1) })
+	}
+	if file != nil && f.opts.Skim != nil && !table.dialect.Quoted() && len(h.nextLine()) >= longRow {
+		if err := f.cutSpans(source, file, h, table.parse); err != nil {
+			return err
+		}
 	}
 	return f.cut(source, h, table.dialect, table.parse)
 }

@@ -58,6 +58,8 @@ type Options struct {
 	CheckKey func(key []byte) error
 	// Reshape, if set, adds to an empty batch what is to be emitted in place of rows. Many goroutines call it.
 	Reshape func(into, rows *value.Batch)
+	// Skim, if set, reports that a stored key's entries may be left out of a batch. Many goroutines call it.
+	Skim func(key []byte) bool
 	// Remove reads a key alone for a string, and otherwise entries of one element.
 	Remove bool
 	// Numeric makes a row bad unless its string or its fields' values are numbers.

@@ -13,6 +13,7 @@ import (
 func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]byte, int64) {
 	delimiter, paired, scored := t.dialect.Delimiter, t.opts.Type.Paired(), t.opts.Type == value.ZSet
 	var lead, key []byte // the last row's key with its delimiter, and as it is stored
+	var skimmed bool
 	for len(data) > 0 {
 		text, size := delimited.Line(data)
 		again := lead != nil && bytes.HasPrefix(text, lead)
@@ -28,6 +29,8 @@ func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]
 			if t.opts.CheckKey != nil && t.opts.CheckKey(key) != nil {
 				break
 			}
+			// Asking costs more than copying one short string.
+			skimmed = t.opts.Skim != nil && (t.opts.Type != value.String || len(text) > 256) && t.opts.Skim(key)
 		}
 		var first []byte
 		if text = text[len(lead):]; paired {
@@ -43,6 +46,8 @@ func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]
 			c.batch.Start(key, 0, line)
 		}
 		switch {
+		case skimmed:
+			c.batch.Skimmed += size - len(lead) // separators stand in for the elements' lengths
 		case scored:
 			c.batch.AddPair(text, first)
 		case paired:

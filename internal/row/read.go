@@ -44,7 +44,7 @@ type Totals struct {
 type chunk struct {
 	parse func(*worker, *chunk)
 	data  []byte
-	line  int64 // of the first record
+	line  int64 // of the first record that is yet to be parsed
 	large bool
 
 	parsed      chan struct{}

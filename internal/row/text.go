@@ -27,9 +27,9 @@ func (t *textTable) parse(w *worker, c *chunk) {
 	w.cells = append(w.cells[:0], t.constants...)
 	first := len(t.constants)
 	plain := t.openEnded && t.header == nil && t.decode == nil && !t.opts.Remove && !t.opts.Numeric
-	for data, line := c.data, c.line; len(data) > 0; {
+	for data := c.data; len(data) > 0; {
 		if plain {
-			if data, line = t.storePlain(w, c, data, line); len(data) == 0 {
+			if data, c.line = t.storePlain(w, c, data, c.line); len(data) == 0 {
 				return
 			}
 		}
@@ -43,12 +43,12 @@ func (t *textTable) parse(w *worker, c *chunk) {
 		case t.header != nil && isHeader(cells[first:], t.header):
 		case len(cells[first].Data) == 0 && isBlank(data[:size], t.dialect):
 		default:
-			err = w.store(t.layout, c, line)
+			err = w.store(t.layout, c, c.line)
 		}
-		if err != nil && !t.refuse(c, line, data[:size], err) {
+		if err != nil && !t.refuse(c, c.line, data[:size], err) {
 			return
 		}
-		data, line = data[size:], line+int64(lines)
+		data, c.line = data[size:], c.line+int64(lines)
 	}
 }
 

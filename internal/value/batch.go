@@ -7,7 +7,8 @@ import "bytes"
 // A parser calls Start for each row that has something to store, then Add or AddPair for each of
 // the row's entries. Adjacent rows of one key become one value.
 type Batch struct {
-	Source string // names the file or stream in messages
+	Source  string // names the file or stream in messages
+	Skimmed int    // bytes in the entries that were left out, at the reader's wish
 
 	data  []byte
 	items []item
@@ -71,6 +72,13 @@ func (b *Batch) Append(v Value) {
 	b.data = append(b.data, v.Body...)
 }
 
+// ShiftLines adds n to every value's line.
+func (b *Batch) ShiftLines(n int64) {
+	for i := range b.items {
+		b.items[i].line += n
+	}
+}
+
 // Len is the number of values.
 func (b *Batch) Len() int { return len(b.items) }
 
@@ -97,4 +105,4 @@ func (b *Batch) Load(i int, v *Value) {
 }
 
 // Reset empties the batch and keeps its buffers.
-func (b *Batch) Reset() { b.data, b.items = b.data[:0], b.items[:0] }
+func (b *Batch) Reset() { b.data, b.items, b.Skimmed = b.data[:0], b.items[:0], 0 }
