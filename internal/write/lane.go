@@ -29,6 +29,7 @@ type lane struct {
 	flight []frame  // sent and not answered, oldest first
 
 	sent      int64 // position
+	answered  int64 // position up to which the master has replied
 	confirmed int64 // position up to which the master and its replicas have answered
 	checks    checks
 	pace      pace

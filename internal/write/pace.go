@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"shardload/internal/encode"
+	"shardload/internal/value"
 )
 
 // pace holds how fast a lane may send.
@@ -15,7 +16,7 @@ import (
 //	8 MB limit, 8 tasks: windows of 256 KB, and at most 4 MB of lag in all
 type pace struct {
 	window, ahead int64
-	request       int64 // the size of the latest
+	bulky         int64 // the size of the latest request if it has large strings, else 0
 	roundTrip     time.Duration
 	restUntil     time.Time // the master has been slow
 	nextKey       time.Time // under --max-rate
@@ -28,6 +29,7 @@ const (
 
 	allWindows = 12 << 20 // bounds our memory where there are many masters
 	fastLink   = 200e6    // bytes a second: more than a master takes
+	bulkyLink  = 1e9      // the same for large strings
 	longTrip   = 5 * time.Millisecond
 )
 
@@ -42,7 +44,7 @@ func (l *lane) resize() {
 	}
 	if m.replicas == 0 {
 		// Large strings pass so quickly that a checkpoint for each megabyte would cost the master 4% more.
-		most = min(most, max(inTransit, 1<<20, 12*p.request))
+		most = min(most, max(inTransit, 1<<20, 12*p.bulky))
 	}
 	// Tasks that start together take a moment to see each other, so the window starts small.
 	p.window = max(leastWindow, min(most, max(2*p.window, firstWindow, inTransit/4)))
@@ -59,7 +61,9 @@ func (l *lane) resize() {
 // admit waits until request may be sent. It releases the lock meanwhile.
 func (l *lane) admit(request *encode.Request) error {
 	notBefore, began := l.schedule(request), time.Now()
-	l.pace.request = int64(len(request.Wire))
+	if l.pace.bulky = 0; l.w.opts.Type == value.String && len(request.Wire) > 2*batchBytes {
+		l.pace.bulky = int64(len(request.Wire))
+	}
 	for l.trouble() == nil {
 		if rest := max(time.Until(notBefore), time.Until(l.pace.restUntil)); rest > 0 {
 			l.sleep(rest)
@@ -74,6 +78,8 @@ func (l *lane) admit(request *encode.Request) error {
 		switch {
 		case err != nil:
 			l.refuse(err)
+		case l.socketFull():
+			l.wake.Wait()
 		case fits && !l.windowFull() && !swamped:
 			return nil
 		case l.checks.pending > 0:
@@ -85,6 +91,13 @@ func (l *lane) admit(request *encode.Request) error {
 		}
 	}
 	return l.trouble()
+}
+
+// socketFull reports whether the master has enough large strings to read. More would go cold in the kernel's
+// buffers, which costs a master on the same machine a sixth more ("make bench ONLY=wide-reducer/string-100kb").
+func (l *lane) socketFull() bool {
+	p := &l.pace
+	return p.bulky > 0 && l.sent-l.answered > max(8*batchBytes, p.bulky*3/2)+int64(p.roundTrip.Seconds()*bulkyLink)
 }
 
 func (l *lane) windowFull() bool {

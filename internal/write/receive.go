@@ -29,7 +29,7 @@ func (l *lane) receive() {
 			l.fail(err)
 			return
 		}
-		l.flight, l.heard = slices.Delete(l.flight, 0, 1), time.Now()
+		l.flight, l.heard, l.answered = slices.Delete(l.flight, 0, 1), time.Now(), f.end
 		l.release()
 		l.wake.Broadcast()
 		if l.draining {
