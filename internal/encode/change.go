@@ -55,7 +55,7 @@ func (e *Encoder) change(v value.Value, i int) error {
 			e.changeCommand(v.Key, from, to)
 		}
 		e.step(Step{From: i, To: i + 1, Partial: !last})
-		if from = to; !last && len(e.request.Wire) >= requestBytes {
+		if from = to; !last && e.request.Size() >= requestBytes {
 			if err := e.flush(); err != nil {
 				return err
 			}

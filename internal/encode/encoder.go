@@ -38,25 +38,6 @@ type Care struct {
 	Asking   bool // the server is importing these keys' slots; needs Single
 }
 
-// Request is a run of commands and what their replies stand for.
-type Request struct {
-	Wire   []byte
-	Steps  []Step
-	Memory int  // a generous estimate of what it adds to the server's memory
-	Await  bool // nothing may follow until all replies so far have proved good
-
-	hasScript bool // the text of changeScript
-}
-
-// Step is one or more commands that succeed or fail together.
-type Step struct {
-	From, To int   // the batch's values that they write
-	Replies  int   // how many replies they get
-	Want     int64 // if not 0, the integer that the last reply must be
-	Watched  bool  // a null reply says that a watched key changed
-	Partial  bool  // more steps follow for the same value
-}
-
 // Output is where requests go.
 type Output interface {
 	// Send is done with the request when it returns.
@@ -113,7 +94,7 @@ func (e *Encoder) Encode(batch *value.Batch, care Care) error {
 		if from, err = e.next(batch, from); err != nil {
 			return err
 		}
-		if from == batch.Len() || len(e.request.Wire) >= requestBytes {
+		if from == batch.Len() || e.request.Size() >= requestBytes {
 			if err := e.flush(); err != nil {
 				return err
 			}
@@ -143,24 +124,24 @@ func (e *Encoder) flush() error {
 		return nil
 	}
 	// The bytes stand in the query buffer, then in allocations that are rounded up.
-	e.request.Memory += len(e.request.Wire) * 9 / 4
+	e.request.Memory += e.request.Size() * 9 / 4
 	if e.Mode == Remove || e.Mode == Trim {
 		e.request.Memory = 0 // these must work on a full server
 	}
 	err := e.Output.Send(&e.request)
-	e.request = Request{Wire: e.request.Wire[:0], Steps: e.request.Steps[:0]}
+	e.request = Request{wire: e.request.wire[:0], Steps: e.request.Steps[:0]}
 	return err
 }
 
 // command starts a command that takes args arguments after its name.
 func (e *Encoder) command(name string, args int) {
-	e.request.Wire = resp.AppendBulk(resp.AppendArray(e.request.Wire, 1+args), name)
+	e.request.wire = resp.AppendBulk(resp.AppendArray(e.request.wire, 1+args), name)
 	e.replies++
 }
 
-func (e *Encoder) arg(data []byte)  { e.request.Wire = resp.AppendBulk(e.request.Wire, data) }
-func (e *Encoder) word(text string) { e.request.Wire = resp.AppendBulk(e.request.Wire, text) }
-func (e *Encoder) number(n int64)   { e.request.Wire = resp.AppendInt(e.request.Wire, n) }
+func (e *Encoder) arg(data []byte)  { e.request.wire = resp.AppendBulk(e.request.wire, data) }
+func (e *Encoder) word(text string) { e.request.wire = resp.AppendBulk(e.request.wire, text) }
+func (e *Encoder) number(n int64)   { e.request.wire = resp.AppendInt(e.request.wire, n) }
 
 // step closes the commands added since the last one.
 func (e *Encoder) step(s Step) {

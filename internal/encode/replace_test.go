@@ -26,8 +26,10 @@ type socket struct {
 }
 
 func (s *socket) Send(request *encode.Request) error {
-	if _, err := s.conn.Write(request.Wire); err != nil {
-		return err
+	for part := range request.Parts() {
+		if _, err := s.conn.Write(part); err != nil {
+			return err
+		}
 	}
 	for _, step := range request.Steps {
 		for range step.Replies {

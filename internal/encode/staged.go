@@ -37,7 +37,7 @@ func (e *Encoder) staged(v value.Value, i int) error {
 		e.expire(staging, stagingTTL.Milliseconds())
 		e.command("EXEC", 0)
 		e.step(Step{From: i, To: i + 1, Partial: true})
-		if len(e.request.Wire) >= requestBytes {
+		if e.request.Size() >= requestBytes {
 			if err := e.flush(); err != nil {
 				return err
 			}

@@ -18,7 +18,7 @@ type recording struct {
 }
 
 func (r *recording) Send(request *Request) error {
-	r.wire = append(r.wire, request.Wire...)
+	r.wire = append(r.wire, request.wire...)
 	for _, step := range request.Steps {
 		r.replies += step.Replies
 	}

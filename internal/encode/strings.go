@@ -1,6 +1,7 @@
 package encode
 
 import (
+	"shardload/internal/resp"
 	"shardload/internal/route"
 	"shardload/internal/value"
 )
@@ -35,7 +36,7 @@ func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
 			last, rest = value.NextElement(rest)
 		}
 		e.arg(v.Key)
-		e.arg(last)
+		e.stringArg(last)
 	}
 	if ttl != 0 {
 		e.word("PX")
@@ -44,6 +45,18 @@ func (e *Encoder) strings(batch *value.Batch, from int) (to int) {
 	e.request.Memory += pairs * keyMemory
 	e.step(Step{From: from, To: to})
 	return to
+}
+
+// stringArg adds a value from the batch. From leastInsert bytes on, two more writes cost less than a copy.
+func (e *Encoder) stringArg(text []byte) {
+	const leastInsert = 256 << 10
+	r := &e.request
+	if len(text) < leastInsert {
+		r.wire = resp.AppendBulk(r.wire, text)
+		return
+	}
+	r.wire = resp.AppendHeader(r.wire, '$', len(text))
+	r.inserts, r.wire = append(r.inserts, insert{len(r.wire), text}), append(r.wire, '\r', '\n')
 }
 
 // runOfKeys finds the end of the values that can share a command with the one at from.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"slices"
 
 	"shardload/internal/fault"
 	"shardload/internal/row/delimited"
@@ -70,28 +69,29 @@ var errOnlyCR = errors.New(`lines end in CR alone, where LF or CRLF was wanted: 
 // fill reads until the chunk holds a whole record, and returns where its last one ends.
 // A file fills the chunk, but a stream gives what it has, since more may be long in coming.
 func (f *feeder) fill(c *chunk, source Source, cutter *delimited.Cutter, text io.Reader) (end int, err error) {
-	var earlier [][]byte // full buffers of one long record, joined once when it ends
-	held := 0
 	// Long rows get long chunks, since each tail is copied twice.
-	buffer := append(slices.Grow(c.data, max(f.size, len(f.tail)+1, min(4*len(f.tail), largeChunk/2))), f.tail...)
+	size := max(f.size, len(f.tail)+1, min(4*len(f.tail), 4*chunkSize))
+	c.data = append(c.loan.Grow(c.data, size), f.tail...)
 	for end == 0 && err == nil {
-		if len(buffer) == cap(buffer) {
-			if held += len(buffer); held > MaxRow {
-				return 0, errLongRow
-			}
-			earlier, buffer = append(earlier, buffer), make([]byte, 0, chunkSize)
+		if len(c.data) > MaxRow {
+			return 0, errLongRow
 		}
-		for more := true; more && err == nil; more = source.Size >= 0 && len(buffer) < cap(buffer) {
-			var n int
-			n, err = text.Read(buffer[len(buffer):cap(buffer)])
-			if cut := cutter.Cut(buffer[len(buffer) : len(buffer)+n]); cut > 0 {
-				end = held + len(buffer) + cut
+		if len(c.data) == size { // on in steps, which keep the tail short
+			if size += chunkSize / 2; size > cap(c.data) {
+				c.data = c.loan.Grow(c.data, min(max(3*size, f.long), MaxRow+chunkSize)-len(c.data))
 			}
-			buffer = buffer[:len(buffer)+n]
+		}
+		for more := true; more && err == nil; more = source.Size >= 0 && len(c.data) < size {
+			var n int
+			n, err = text.Read(c.data[len(c.data):size])
+			if cut := cutter.Cut(c.data[len(c.data) : len(c.data)+n]); cut > 0 {
+				end = len(c.data) + cut
+			}
+			c.data = c.data[:len(c.data)+n]
 		}
 	}
-	if c.data = buffer; held > 0 {
-		c.data = slices.Concat(append(earlier, buffer)...)
+	if len(c.data) > 4*chunkSize {
+		f.long = len(c.data)
 	}
 	f.size = min(max(f.size, 2*len(c.data)), chunkSize)
 	c.large = len(c.data) > largeChunk

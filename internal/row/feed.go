@@ -16,6 +16,7 @@ import (
 	"shardload/internal/row/codec"
 	"shardload/internal/row/columnar"
 	"shardload/internal/row/delimited"
+	"shardload/internal/value"
 )
 
 // feeder reads the sources on one goroutine. Each channel has room for every chunk.
@@ -31,6 +32,7 @@ type feeder struct {
 	decoder       codec.Decoder
 	stored, plain *bufio.Reader // before and after decompression, reused for each source
 	size          int           // of a new chunk; it grows with use, so that a small input allocates little
+	long          int           // the size of the latest chunk that one row made longer than that
 	tail          []byte        // the start of a record that the last chunk did not finish
 }
 
@@ -53,11 +55,13 @@ func (f *feeder) run(sources []Source) {
 }
 
 func (f *feeder) recycle(c *chunk) {
-	if c.large || c.batch.Size() > largeChunk {
-		*c = chunk{parsed: c.parsed}
+	if c.batch.Reset(); c.batch.Cap() > largeChunk/2 {
+		c.batch = value.Batch{}
 	}
-	c.batch.Reset()
-	c.data, c.bad, c.rows, c.empty = c.data[:0], nil, 0, 0
+	if c.data = c.loan.Empty(c.data); cap(c.data) > largeChunk/2 {
+		c.data = nil
+	}
+	c.large, c.bad, c.rows, c.empty = false, nil, 0, 0
 	f.free <- c
 }
 

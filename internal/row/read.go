@@ -26,7 +26,7 @@ const (
 	maxName    = 1 << 10 // bytes in a column's name, which a hash repeats for every row
 	maxWorkers = 8
 	chunkSize  = 128 << 10
-	largeChunk = 8 * chunkSize // such a chunk travels alone, and its buffers are not kept
+	largeChunk = 4 << 20 // such a chunk travels alone
 )
 
 // ErrAllEmpty is in the error for input whose rows are all empty.
@@ -44,7 +44,8 @@ type Totals struct {
 type chunk struct {
 	parse func(*worker, *chunk)
 	data  []byte
-	line  int64 // of the first record that is yet to be parsed
+	loan  value.Loan // for data
+	line  int64      // of the first record that is yet to be parsed
 	large bool
 
 	parsed      chan struct{}

@@ -11,7 +11,7 @@ import (
 const (
 	longRow = 512 // with shorter ones, spans are no faster
 
-	spanSize, longestOverhang = largeChunk * 3 / 4, largeChunk / 2
+	spanSize, longestOverhang = 6 * chunkSize, 4 * chunkSize
 )
 
 // cutSpans sends most of an uncompressed file as spans of whole lines, which the workers read for themselves:
@@ -34,7 +34,7 @@ func (f *feeder) cutSpans(source Source, file *os.File, text *head, parse func(*
 			return err
 		}
 		offset, first, next := start, nextLine, make(chan int64, 1)
-		c.data, c.line, c.batch.Source = slices.Grow(c.data, spanSize+longestOverhang)[:size], 0, source.Name
+		c.data, c.line, c.batch.Source = c.loan.Grow(c.data, size)[:size], 0, source.Name
 		c.parse = func(w *worker, c *chunk) {
 			if _, err := file.ReadAt(c.data, offset); errors.Is(err, io.EOF) {
 				c.err = shrankError(source)

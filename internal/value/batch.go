@@ -11,6 +11,7 @@ type Batch struct {
 	Skimmed int    // bytes in the entries that were left out, at the reader's wish
 
 	data  []byte
+	loan  Loan
 	items []item
 }
 
@@ -55,12 +56,14 @@ func (b *Batch) Continue() { b.items[len(b.items)-1].rows++ }
 
 // Add copies an entry of one element into the current row.
 func (b *Batch) Add(element []byte) {
+	b.makeRoom(len(element))
 	b.data = AppendElement(b.data, element)
 	b.items[len(b.items)-1].entries++
 }
 
 // AddPair copies a field and its value, or a member and its score, into the current row.
 func (b *Batch) AddPair(name, content []byte) {
+	b.makeRoom(len(content))
 	b.data = AppendElement(AppendElement(b.data, name), content)
 	b.items[len(b.items)-1].entries++
 }
@@ -69,7 +72,15 @@ func (b *Batch) AddPair(name, content []byte) {
 func (b *Batch) Append(v Value) {
 	it := b.push(v.Key)
 	it.entries, it.rows, it.ttl, it.line = uint32(v.Len), uint32(v.Rows), v.TTL, v.Line
+	b.makeRoom(len(v.Body))
 	b.data = append(b.data, v.Body...)
+}
+
+// makeRoom prepares for n bytes and their lengths, if they are many.
+func (b *Batch) makeRoom(n int) {
+	if n > 32<<10 {
+		b.data = b.loan.Grow(b.data, n+64)
+	}
 }
 
 // ShiftLines adds n to every value's line.
@@ -104,5 +115,8 @@ func (b *Batch) Load(i int, v *Value) {
 	v.Len, v.Rows, v.TTL, v.Line = int(it.entries), int(it.rows), it.ttl, it.line
 }
 
-// Reset empties the batch and keeps its buffers.
-func (b *Batch) Reset() { b.data, b.items, b.Skimmed = b.data[:0], b.items[:0], 0 }
+// Reset empties the batch and keeps its buffers, but for one that it borrowed for a large value.
+func (b *Batch) Reset() { b.data, b.items, b.Skimmed = b.loan.Empty(b.data), b.items[:0], 0 }
+
+// Cap is the bytes that the batch has room for.
+func (b *Batch) Cap() int { return cap(b.data) }

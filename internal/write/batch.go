@@ -57,10 +57,9 @@ func (w *Writer) newBatch() *batch {
 	return new(batch)
 }
 
-// recycle keeps a batch's buffers, unless a large value grew them. The caller holds w.mu.
+// recycle keeps a batch's buffers, unless they have grown large. The caller holds w.mu.
 func (w *Writer) recycle(b *batch) {
-	if b.Size() <= 8*batchBytes && len(w.spare) < 64 {
-		b.Reset()
+	if b.Reset(); b.Cap() <= 16*batchBytes && len(w.spare) < 64 {
 		*b = batch{Batch: b.Batch}
 		w.spare = append(w.spare, b)
 	}

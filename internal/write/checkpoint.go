@@ -75,7 +75,7 @@ func (l *lane) checkpoint() {
 	}
 	l.checks.pending++
 	l.checks.askedAt, l.checks.asked, l.checks.forced, l.checks.nudge = l.sent, time.Now(), false, false
-	l.transmit(frame{check: check, end: l.sent}, wire)
+	l.transmit(frame{check: check, end: l.sent}, slices.Values([][]byte{wire}))
 }
 
 // receiveCheckpoint reads and judges a checkpoint's replies. It releases the lock while it reads.

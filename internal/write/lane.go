@@ -1,6 +1,7 @@
 package write
 
 import (
+	"iter"
 	"net"
 	"slices"
 	"sync"
@@ -151,7 +152,7 @@ func (l *lane) confirmRest() {
 }
 
 // transmit writes a frame's bytes. It releases the lock meanwhile.
-func (l *lane) transmit(f frame, wire []byte) {
+func (l *lane) transmit(f frame, parts iter.Seq[[]byte]) {
 	if len(l.flight) == 0 {
 		l.heard = time.Now()
 	}
@@ -159,17 +160,7 @@ func (l *lane) transmit(f frame, wire []byte) {
 	l.wake.Broadcast()
 	l.w.mu.Unlock()
 	l.writing.Lock()
-	var err error
-	// In slices, so that a huge value on a slow link counts as progress.
-	for slice := range slices.Chunk(wire, 1<<20) {
-		deadline := time.Now().Add(l.w.silence())
-		if len(wire) > len(slice) {
-			_ = l.conn.SetReadDeadline(deadline)
-		}
-		if _, err = l.conn.Write(slice); err != nil {
-			break
-		}
-	}
+	err := l.write(parts)
 	l.writing.Unlock()
 	l.w.mu.Lock()
 	// The receiver has the better story if the server said why it hung up, so it goes first.
@@ -179,6 +170,21 @@ func (l *lane) transmit(f frame, wire []byte) {
 	if err != nil {
 		l.fail(l.socketError(err))
 	}
+}
+
+// write sends in slices, so that a huge value on a slow link counts as progress. It needs no lock.
+func (l *lane) write(parts iter.Seq[[]byte]) error {
+	for part := range parts {
+		for slice := range slices.Chunk(part, 1<<20) {
+			if len(part) > len(slice) {
+				_ = l.conn.SetReadDeadline(time.Now().Add(l.w.silence()))
+			}
+			if _, err := l.conn.Write(slice); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // sleep waits for news, or for d to pass.

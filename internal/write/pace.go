@@ -61,8 +61,8 @@ func (l *lane) resize() {
 // admit waits until request may be sent. It releases the lock meanwhile.
 func (l *lane) admit(request *encode.Request) error {
 	notBefore, began := l.schedule(request), time.Now()
-	if l.pace.bulky = 0; l.w.opts.Type == value.String && len(request.Wire) > 2*batchBytes {
-		l.pace.bulky = int64(len(request.Wire))
+	if l.pace.bulky = 0; l.w.opts.Type == value.String && request.Size() > 2*batchBytes {
+		l.pace.bulky = int64(request.Size())
 	}
 	for l.trouble() == nil {
 		if rest := max(time.Until(notBefore), time.Until(l.pace.restUntil)); rest > 0 {

@@ -78,9 +78,9 @@ func (o *output) Send(request *encode.Request) error {
 			return fleet.Permanentf("%w", err)
 		}
 	}
-	o.sent += int64(len(request.Wire))
+	o.sent += int64(request.Size())
 	o.checks.memory += int64(request.Memory)
-	o.transmit(frame{batch: o.batch, steps: slices.Clone(request.Steps), end: o.sent}, request.Wire)
+	o.transmit(frame{batch: o.batch, steps: slices.Clone(request.Steps), end: o.sent}, request.Parts())
 	if o.trouble() == nil && o.checks.overdue(o.sent, o.pace.window) {
 		o.checkpoint()
 	}
