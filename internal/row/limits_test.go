@@ -41,7 +41,7 @@ func allocatedBy(run func()) uint64 {
 func TestRefusalsAreBounded(t *testing.T) {
 	encoder, _ := zstd.NewWriter(nil)
 	bomb := string(encoder.EncodeAll(bytes.Repeat([]byte{'x'}, 1<<20), nil))
-	const rowAndBuffers, little = MaxRow + 32<<20, 16 << 20
+	const rowAndBuffers, little = MaxRow*3/2 + 16<<20, 16 << 20 // the buffer grows fourfold at a time
 	for _, c := range []struct {
 		source Source
 		opts   Options

@@ -43,6 +43,7 @@ func init() {
 	shapes := map[string]wideCase{
 		"string-1kb":           strs.with(func(c *wideCase) { c.Keys, c.Bytes = 400_000, 1000 }),
 		"string-100kb":         strs.with(func(c *wideCase) { c.Keys, c.Bytes = 8000, 100_000 }),
+		"string-1mb":           strs.with(func(c *wideCase) { c.Keys, c.Bytes = 1000, 1_000_000 }),
 		"string-ttl":           strs.with(func(c *wideCase) { c.Expire = true }),
 		"string-existing":      strs.with(func(c *wideCase) { c.Delete, c.existing = true, true }),
 		"hash-3":               {Commands: plain("hash", 700_000, 3)},
