@@ -242,16 +242,19 @@ func checkChangesAgainstModel(t *testing.T, seed uint64, servers []*redistest.Se
 }
 
 func TestCompatChangesAgreeWithModel(t *testing.T) {
+	t.Parallel()
 	server := redistest.Start(t)
 	checkChangesAgainstModel(t, 1, []*redistest.Server{server}, "--redis", server.Addr)
 }
 
 func TestChangesAgreeWithModelOnCluster(t *testing.T) {
+	t.Parallel()
 	cluster := redistest.StartCluster(t, 3, 0)
 	checkChangesAgainstModel(t, 2, cluster.Masters, "--redis", cluster.Addr)
 }
 
 func TestChangesAgreeWithModelOnShards(t *testing.T) {
+	t.Parallel()
 	servers, file := []*redistest.Server{redistest.Start(t), redistest.Start(t)}, filepath.Join(t.TempDir(), "shards.toml")
 	text := "scheme = \"mod\"\n"
 	for i, server := range servers {

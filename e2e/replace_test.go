@@ -94,6 +94,7 @@ func TestCompatALargeOldValueIsFreedInTheBackground(t *testing.T) {
 }
 
 func TestAValueOf64MBLoads(t *testing.T) {
+	t.Parallel()
 	server, content := redistest.Start(t), strings.Repeat("0123456789abcdef", 4<<20)
 	run(t, "s\t"+content, "reducer", "--redis", server.Addr).wantStatus(t, 0)
 	run(t, "h\tf\t"+content, "loader", "load", "-", "--redis", server.Addr, "--type", "hash").wantStatus(t, 0)
