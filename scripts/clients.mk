@@ -14,5 +14,5 @@ $(CLIENTS)/python/installed: testdata/clients/requirements.txt
 $(CLIENTS)/jars/installed: testdata/clients/pom.xml
 	rm -rf $(@D)
 	mvn --quiet --batch-mode --file $< -DoutputDirectory=$(@D) \
-		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies
+		org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies
 	touch $@

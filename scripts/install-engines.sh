@@ -16,17 +16,17 @@ need() {
 install_hadoop() {
 	need mvn Maven
 	mvn --quiet --batch-mode --file "$repo/e2e/testdata/engines/pom.xml" \
-		org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies \
+		org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies \
 		-DincludeScope=runtime -DoutputDirectory="$1/share/hadoop/tools/lib"
 }
 
 install_spark() {
-	need python3 'Python 3.10 or later'
+	need python3 'Python 3.15'
 	python3 -m venv "$1"
-	"$1/bin/pip" install --quiet --disable-pip-version-check pyspark==4.1.2 'redis[hiredis]'
+	"$1/bin/pip" install --quiet --disable-pip-version-check pyspark==4.3.0 'redis[hiredis]'
 }
 
-need java 'a JDK, 17 or 21'
+need java 'JDK 25'
 for name; do
 	[[ $name == hadoop || $name == spark ]] || { echo "install-engines: unknown engine \"$name\"" >&2 && exit 2; }
 	[ -e "$tools/$name/installed" ] && continue

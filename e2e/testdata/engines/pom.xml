@@ -5,19 +5,16 @@
   <artifactId>test-hadoop</artifactId>
   <version>0</version>
   <packaging>pom</packaging>
-  <properties>
-    <hadoop.version>3.4.2</hadoop.version>
-  </properties>
   <dependencies>
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-streaming</artifactId>
-      <version>${hadoop.version}</version>
+      <version>3.4.2</version> <!-- it runs on the client's newer jars, which Java 25 needs -->
     </dependency>
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-client</artifactId>
-      <version>${hadoop.version}</version>
+      <version>3.5.0</version>
     </dependency>
   </dependencies>
 </project>
