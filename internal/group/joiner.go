@@ -17,9 +17,6 @@ type Sink func(value.Value) error
 // firstCompaction is the size at which a growing value is first searched for repeats.
 const firstCompaction = 32 << 20
 
-// leastTaken is the size from which a value is not worth copying.
-const leastTaken = 256 << 10
-
 // Joining says how the parts of a key are joined.
 type Joining struct {
 	Type    value.Type
@@ -34,8 +31,8 @@ func (j Joining) Commutes() bool { return j.Type == value.Set || j.Combine.Numer
 type Joiner struct {
 	joining   Joining
 	sink      Sink
-	held      value.Value // its slices are its own, or in taken
-	taken     value.Batch
+	held      value.Value // its slices are its own, or in shared
+	shared    value.Batch
 	holding   bool
 	compactAt int
 }
@@ -57,15 +54,12 @@ func NewJoiner(joining Joining, sink Sink) *Joiner {
 	}}
 }
 
-// AddBatch takes values among which neighbours have different keys. The caller must then reset the batch,
-// which may have other contents.
+// AddBatch takes values among which neighbours have different keys.
 func (j *Joiner) AddBatch(batch *value.Batch) error {
 	last := batch.Len() - 1
 	for i := 0; i <= last; i++ {
 		var err error
-		if i == last && len(batch.At(i).Body) >= leastTaken && !j.holds(batch.Key(i)) {
-			err = j.takeLast(batch)
-		} else if i == 0 || i == last {
+		if i == 0 || i == last {
 			err = j.Add(batch.At(i))
 		} else if err = j.Flush(); err == nil {
 			err = j.sink(batch.At(i))
@@ -77,26 +71,20 @@ func (j *Joiner) AddBatch(batch *value.Batch) error {
 	return nil
 }
 
-// takeLast holds a batch's last value without a copy, by trading buffers with it.
-func (j *Joiner) takeLast(batch *value.Batch) error {
-	if err := j.Flush(); err != nil {
-		return err
-	}
-	j.taken, *batch = *batch, j.taken
-	j.held, j.holding, j.compactAt = j.taken.At(j.taken.Len()-1), true, firstCompaction
-	return j.extend(&value.Value{})
-}
-
 func (j *Joiner) holds(key []byte) bool { return j.holding && bytes.Equal(j.held.Key, key) }
 
-// Add copies one part of a key.
+// Add copies or shares one part of a key.
 func (j *Joiner) Add(part value.Value) error {
 	if !j.holds(part.Key) {
 		if err := j.Flush(); err != nil {
 			return err
 		}
+		if j.holding, j.compactAt = true, firstCompaction; part.Shareable() {
+			j.shared.Append(part)
+			j.held = j.shared.At(0)
+			return j.extend(&value.Value{})
+		}
 		j.held = value.Value{Key: append(j.held.Key[:0], part.Key...), Body: j.held.Body[:0], Line: part.Line}
-		j.holding, j.compactAt = true, firstCompaction
 	}
 	return j.extend(&part)
 }
@@ -138,8 +126,8 @@ func (j *Joiner) Flush() error {
 	}
 	v := j.held
 	j.holding = false
-	if cap(v.Body) > firstCompaction {
-		defer j.taken.Reset()
+	if j.shared.Len() > 0 || cap(v.Body) > firstCompaction {
+		defer j.shared.Reset()
 		j.held = value.Value{}
 	}
 	return j.sink(v)

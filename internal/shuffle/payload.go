@@ -93,6 +93,19 @@ func decodePayload(v *value.Value, form byte, text []byte) (elements int) {
 	return elements
 }
 
+// decodeInPlace is decodePayload for a form with no flags. It fails unless text is one long element.
+func decodeInPlace(v *value.Value, text []byte) bool {
+	if len(text) == 0 || text[0] != ' '+longLength {
+		return false
+	}
+	size, element := nextNumber(text[1:])
+	if element == nil || size != uint64(len(element)) {
+		return false
+	}
+	v.Body, v.Len, v.Rows, v.TTL = value.BodyInPlace(text, len(text)-len(element)), 1, 1, 0
+	return true
+}
+
 // countElements is -1 if body is not whole elements.
 func countElements(body []byte) (elements int) {
 	for ; len(body) > 0; elements++ {

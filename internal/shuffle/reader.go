@@ -30,13 +30,17 @@ type Reader struct {
 	opts ReaderOptions
 	scanner
 	sources
-	part   value.Value // owns its slices
-	pieces []byte      // of a payload that is not yet whole
+	part   value.Value // owns its key; its body is in one of the next two
+	body   []byte
+	pieces []byte // of a payload that came in several lines
+	joined int    // the size of the last such payload
+
+	bodyLoan, piecesLoan value.Loan
 }
 
 // NewReader makes a Reader that buffers in.
 func NewReader(in io.Reader, opts ReaderOptions) *Reader {
-	return &Reader{opts: opts, scanner: scanner{name: opts.Name, in: bufio.NewReaderSize(in, readSize)}, sources: sources{byID: map[uint64]*source{}}}
+	return &Reader{opts: opts, name: opts.Name, in: bufio.NewReaderSize(in, readSize), byID: map[uint64]*source{}}
 }
 
 // Each calls visit with each part of a key in turn, and its source. The part is valid during the
@@ -73,10 +77,7 @@ func (r *Reader) readPart() (*source, error) {
 			return nil, err
 		}
 	}
-	if cap(r.part.Body) > readSize {
-		r.part.Body = nil
-	}
-	elements, ok := decodePayload(&r.part, form, text), true
+	elements, ok := r.decode(form, text), true
 	if form&hasKey != 0 && elements > 0 {
 		key, body := value.NextElement(r.part.Body)
 		r.part.Key, r.part.Body = append(r.part.Key[:0], key...), r.part.Body[:copy(r.part.Body, body)]
@@ -90,6 +91,18 @@ func (r *Reader) readPart() (*source, error) {
 	r.part.Line = r.number
 	from.got.rows += uint64(r.part.Rows)
 	return from, nil
+}
+
+// decode is decodePayload into r.part, in such a way that a large body can be shared.
+func (r *Reader) decode(form byte, text []byte) (elements int) {
+	if form == continues && decodeInPlace(&r.part, text) {
+		r.piecesLoan.Offer(&r.part)
+		return 1
+	}
+	r.body = r.bodyLoan.Grow(r.bodyLoan.Empty(r.body), len(text)+value.ShortRoom)
+	r.part.Body = r.body
+	r.bodyLoan.Offer(&r.part)
+	return decodePayload(&r.part, form, text)
 }
 
 // take parses the present line's sort key, and counts the line.
@@ -107,8 +120,8 @@ func (r *Reader) take(at *position) (from *source, form byte, err error) {
 
 // joinPieces reads on to the last piece of a payload, and leaves at there.
 func (r *Reader) joinPieces(at *position) ([]byte, error) {
-	text := append(r.pieces[:0], r.payload[1:]...)
-	for form := byte(continues); form&continues != 0; text = append(text, r.payload[1:]...) {
+	text := append(r.piecesLoan.Grow(r.piecesLoan.Empty(r.pieces), max(r.joined, len(r.payload))), r.payload[1:]...)
+	for form := byte(continues); form&continues != 0; text = append(r.piecesLoan.Grow(text, len(r.payload)), r.payload[1:]...) {
 		source, serial := at.source, at.serial+1
 		if err := r.next(); err != nil {
 			return nil, err
@@ -127,9 +140,7 @@ func (r *Reader) joinPieces(at *position) ([]byte, error) {
 			return nil, r.missingPiece()
 		}
 	}
-	if cap(text) <= readSize {
-		r.pieces = text
-	}
+	r.pieces, r.joined = text, len(text)
 	return text, nil
 }
 

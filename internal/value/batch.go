@@ -13,6 +13,9 @@ type Batch struct {
 	data  []byte
 	loan  Loan
 	items []item
+
+	shared     []sharedBody // in the order of items
+	sharedSize int
 }
 
 // item locates a value in data. The body ends where the next key starts.
@@ -29,6 +32,9 @@ func (b *Batch) Start(key []byte, ttl, line int64) {
 			last.rows++
 			if ttl != 0 {
 				last.ttl = ttl
+			}
+			if len(b.shared) > 0 {
+				b.unshare()
 			}
 			return
 		}
@@ -51,7 +57,7 @@ func (b *Batch) push(key []byte) *item {
 	return it
 }
 
-// Continue begins a row that has the key of the one before it, and no TTL.
+// Continue begins a row that has the key of the one before it, and no TTL. That one must not have used AddFrom.
 func (b *Batch) Continue() { b.items[len(b.items)-1].rows++ }
 
 // Add copies an entry of one element into the current row.
@@ -68,10 +74,14 @@ func (b *Batch) AddPair(name, content []byte) {
 	b.items[len(b.items)-1].entries++
 }
 
-// Append copies a whole value to the end of the batch, apart from the one before it.
+// Append copies or shares a whole value, and puts it at the end of the batch, apart from the one before it.
 func (b *Batch) Append(v Value) {
 	it := b.push(v.Key)
 	it.entries, it.rows, it.ttl, it.line = uint32(v.Len), uint32(v.Rows), v.TTL, v.Line
+	if v.Shareable() {
+		b.share(v.Body, v.block)
+		return
+	}
 	b.makeRoom(len(v.Body))
 	b.data = append(b.data, v.Body...)
 }
@@ -94,7 +104,7 @@ func (b *Batch) ShiftLines(n int64) {
 func (b *Batch) Len() int { return len(b.items) }
 
 // Size is the bytes in all keys and bodies.
-func (b *Batch) Size() int { return len(b.data) }
+func (b *Batch) Size() int { return len(b.data) + b.sharedSize }
 
 // At is value number i. It is valid until the batch changes.
 func (b *Batch) At(i int) (v Value) {
@@ -113,10 +123,16 @@ func (b *Batch) Load(i int, v *Value) {
 	}
 	v.Key, v.Body = b.data[it.key:it.body:it.body], b.data[it.body:end:end]
 	v.Len, v.Rows, v.TTL, v.Line = int(it.entries), int(it.rows), it.ttl, it.line
+	if v.block = b.loan.lent; len(b.shared) > 0 {
+		b.loadShared(i, v)
+	}
 }
 
 // Reset empties the batch and keeps its buffers, but for one that it borrowed for a large value.
-func (b *Batch) Reset() { b.data, b.items, b.Skimmed = b.loan.Empty(b.data), b.items[:0], 0 }
+func (b *Batch) Reset() {
+	b.releaseShared()
+	b.data, b.items, b.Skimmed = b.loan.Empty(b.data), b.items[:0], 0
+}
 
 // Cap is the bytes that the batch has room for.
 func (b *Batch) Cap() int { return cap(b.data) }

@@ -9,7 +9,7 @@ func TestALoanKeepsTheBytesAndGivesBackTheOwnBuffer(t *testing.T) {
 	var loan Loan
 	own := append(make([]byte, 0, 100), "start"...)
 	buffer, want := own, bytes.Clone(own)
-	for i, n := range []int{leastLoan + loanSlack, 1, 1 << 20, 3 << 20} {
+	for i, n := range []int{512<<10 + blockSlack, 1, 1 << 20, 3 << 20} {
 		if buffer = loan.Grow(buffer, n); cap(buffer)-len(buffer) < n || cap(buffer) > 2*(len(buffer)+n) {
 			t.Fatalf("%d bytes and %d more got room for %d", len(buffer), n, cap(buffer))
 		}

@@ -66,6 +66,8 @@ type Value struct {
 	Rows int   // input rows that gave them
 	TTL  int64 // milliseconds, from the last row that had one; 0 if none had
 	Line int64 // where the first row stands in its source, from 1
+
+	block *block // in which Body may lie
 }
 
 // Join appends a later part of the same key, growing v.Body.
