@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -88,9 +89,7 @@ func (s spark) try(t *testing.T, code string, given names) (result json.RawMessa
 		Error  string
 	}
 	all := names{"redis": s.target.Addr, "bin": binDir}
-	for name, value := range given {
-		all[name] = value
-	}
+	maps.Copy(all, given)
 	s.replies.SetReadDeadline(time.Now().Add(2 * time.Minute))
 	err := s.requests.Encode(names{"code": code, "names": all})
 	if err == nil {

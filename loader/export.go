@@ -90,7 +90,7 @@ func (c *exportCommand) Run(ctx context.Context, parsed *kong.Context, flags *jo
 func (c *exportCommand) options(flags *job.Flags) (export.Options, error) {
 	opts := export.Options{
 		Scan: scanOptions(flags, flags.Rows.Prefix), Codec: c.Codec, Exported: new(atomic.Int64),
-		Form: export.Form{Format: flags.Rows.Format, Encoding: flags.Rows.Encoding, NoTTL: c.NoTTL},
+		Format: flags.Rows.Format, Encoding: flags.Rows.Encoding, NoTTL: c.NoTTL,
 	}
 	if c.OnReplicas {
 		opts.Scan.Replica = 1

@@ -79,7 +79,8 @@ install() {
 		;;
 	redis-[0-9]* | valkey-[0-9]*) from_conda "$dir" "${name%-*}-server=${name#*-}" ;;
 	nutcracker | haproxy) from_debian "$dir" "$name" "$name" && expose "$dir" "$name" ;;
-	golangci-lint) from_conda "$dir" 'golangci-lint=2' && expose "$dir" "$name" ;;
+	# It must be built by a Go as new as the code's, which conda-forge's is not.
+	golangci-lint) GOBIN=$tools/bin go install -ldflags '-s -w' github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0 ;;
 	shellcheck) { from_conda "$dir" "$name" || from_debian "$dir" "$name" "$name"; } && expose "$dir" "$name" ;;
 	python-lint) python3 -m venv "$dir" && "$dir/bin/pip" install --quiet ruff mypy && expose "$dir" ruff mypy ;;
 	*) echo "install-tools: unknown tool \"$name\"" >&2 && exit 2 ;;

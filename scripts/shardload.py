@@ -9,8 +9,6 @@ Every step is a SQL expression or the JVM's own pipe, so a DataFrame's rows neve
 needs this file and shardload_json.py. Lines cross a pipe as ISO-8859-1, in which each character stands for one byte.
 """
 
-from __future__ import annotations
-
 import atexit
 import json
 import os
@@ -21,6 +19,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -108,8 +107,6 @@ class _Job:
             self.environment[_variable("redis")] = _flag_text(self.flags.pop("redis"))
         self.config: dict[str, Any] = {}
         if path := self.get("config"):
-            import tomllib  # Python 3.11
-
             table = tomllib.loads(Path(path).read_text(encoding="utf-8"))
             self.config = {name.lower().replace("_", "-"): given for name, given in table.items()}
         if self.get("rejects"):

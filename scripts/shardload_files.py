@@ -4,8 +4,6 @@ Spark's own readers order files by size, or as the file system lists them. Its t
 and changes bytes that are not UTF-8. The order costs a sampling pass and a shuffle.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import reduce
 from operator import itemgetter

@@ -4,8 +4,6 @@ Spark's to_json spells floats, decimals, times and escapes differently, and cann
 Each function gives null for null.
 """
 
-from __future__ import annotations
-
 import json
 
 from pyspark.sql import Column

@@ -114,8 +114,8 @@ func (k *Keys) Close(ctx context.Context, complete bool) {
 
 func (k *Keys) queue(v value.Value, hash uint64, last bool) {
 	c := &claim{
-		mark: mark{owner: k.board.owner, part: k.opts.Part, parts: k.opts.Parts, entries: v.Len, last: last},
-		key:  fault.Quote(v.Key), field: keyField(hash),
+		owner: k.board.owner, part: k.opts.Part, parts: k.opts.Parts, entries: v.Len, last: last,
+		key: fault.Quote(v.Key), field: keyField(hash),
 	}
 	c.digestEntries(k.opts.Type, v.Body)
 	k.mu.Lock()

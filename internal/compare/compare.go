@@ -35,7 +35,7 @@ func Run(ctx context.Context, f *fleet.Fleet, input scan.Source, opts Options) (
 	if err != nil {
 		return Outcome{}, err
 	}
-	t := &tally{Outcome: Outcome{Examples: []Problem{}}}
+	t := &tally{Examples: []Problem{}}
 	checkers := make([]*checker, len(layout.Shards))
 	for i := range checkers {
 		checkers[i] = newChecker(f, &opts, places[i], t)

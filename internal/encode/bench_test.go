@@ -27,7 +27,7 @@ func BenchmarkDumps(b *testing.B) {
 					batch.Add(member)
 				}
 			}
-			e := Encoder{Options: Options{Type: t}, Server: Server{Limits: value.DefaultLimits(), DumpVersion: dumpPackedSets}, Output: nowhere{}}
+			e := Encoder{Type: t, Server: Server{Limits: value.DefaultLimits(), DumpVersion: dumpPackedSets}, Output: nowhere{}}
 			for b.Loop() {
 				if err := e.Encode(&batch, Care{}); err != nil {
 					b.Fatal(err)

@@ -41,7 +41,7 @@ func TestCompatCommitInAMovingSlotKeepsTheOldValue(t *testing.T) {
 		batch.Add(fmt.Append(nil, "member", i))
 	}
 	var sent recording
-	encoder := Encoder{Options: Options{Type: value.Set}, Output: &sent,
+	encoder := Encoder{Type: value.Set, Output: &sent,
 		Server: Server{Cluster: true, Multi: true, Script: true, Unlink: true, Staging: true}}
 	if err := encoder.Encode(&batch, Care{}); err != nil {
 		t.Fatal(err)

@@ -67,7 +67,7 @@ func (s *store) write(block []byte) (extent, error) {
 			return extent{}, spillError(err)
 		}
 	}
-	s.packed = s2.Encode(s.packed[:cap(s.packed)], block)
+	s.packed = s2.EncodeSnappy(s.packed[:cap(s.packed)], block)
 	if _, err := s.file.Write(s.packed); err != nil {
 		return extent{}, spillError(err)
 	}

@@ -87,7 +87,7 @@ func (r *Reader) Close() {
 func (r *Reader) Read(ctx context.Context, keys [][]byte, visit func(int, Found) error) error {
 	r.jobs = r.jobs[:0]
 	for i, key := range keys {
-		r.jobs = append(r.jobs, job{Found: Found{Value: value.Value{Key: key}, Type: r.opts.Type}, index: i})
+		r.jobs = append(r.jobs, job{Key: key, Type: r.opts.Type, index: i})
 	}
 	return scan.Retry(ctx, r.opts.RetryFor, func() error {
 		err := r.finishJobs(ctx, visit)

@@ -102,7 +102,7 @@ func (r *Reader) Headers() (job Job, err error) {
 
 func (r *Reader) readHeader() error {
 	id, ok := markSource(r.sortKey, headerMark)
-	s := &source{header: header{Source: Source{ID: id}}}
+	s := &source{ID: id}
 	switch {
 	case bytes.HasPrefix(r.sortKey, []byte("!"+product)) && !bytes.HasPrefix(r.sortKey, []byte(headerMark)):
 		return r.faultf("the lines were made by another version of the partitioner")

@@ -21,7 +21,7 @@ func compareValues(peer, ours string) (r result, err error) {
 			return rig.Usage{Seconds: seconds}
 		}
 	}
-	c := comparison{target: target{Must: 4}, peer: set(peer, 6), ours: set(ours, 2)}
+	c := comparison{Must: 4, peer: set(peer, 6), ours: set(ours, 2)}
 	err = rig.Within(func(s *rig.Scope) { r = c.measure(&bench{s, settings{runs: 2}}) })
 	return r, err
 }

@@ -20,7 +20,7 @@ func init() {
 			register("changes/merge-"+shape.Type+"-by-"+name, func(b *bench) measurement {
 				shape := shape.Times(b.scale / 2)
 				return comparison{
-					target: target{Must: c.must}, peerName: "redis-cli --pipe, a command a " + name,
+					Must: c.must, peerName: "redis-cli --pipe, a command a " + name,
 					peer: pipeOfCommands(b, workload.Commands{Shape: shape, RowsEach: c.rowsEach}),
 					ours: reducerOf(tsvOf(b, shape), "--type", shape.Type, "--mode", "merge"),
 				}
@@ -30,7 +30,7 @@ func init() {
 	register("changes/append-once", func(b *bench) measurement {
 		shape := workload.Shape{Type: "list", Prefix: "user:", Keys: 200_000, Rows: 20}.Times(b.scale)
 		return comparison{
-			target: target{Must: 1}, peerName: "redis-cli --pipe, an RPUSH a row",
+			Must: 1, peerName: "redis-cli --pipe, an RPUSH a row",
 			peer: pipeOfCommands(b, workload.Commands{Shape: shape, RowsEach: 1}),
 			ours: loadOf(tsvOf(b, shape), "--type", "list", "--mode", "merge", "--load-id", "bench"),
 			fingerprint: func(b *bench, on servers) string {
@@ -69,7 +69,7 @@ func dequeue(b *bench, push string) measurement {
 	removeFlags := slices.Concat(flags, []string{"--mode", "remove", "--load-id", "bench"})
 	fills := []contender{loadOf(rowsOf("short", short), flags...), loadOf(rowsOf("long", long), flags...)}
 	return comparison{
-		target: target{Must: 0.5, Aim: 1}, peerName: "the same on a queue of 10,000",
+		Must: 0.5, Aim: 1, peerName: "the same on a queue of 10,000",
 		setup: func(b *bench) servers {
 			on := standalone(b)
 			for _, fill := range fills {

@@ -60,7 +60,7 @@ type exportCase struct{ setup func(*bench) servers }
 func (c exportCase) measure(b *bench) result {
 	path := filepath.Join(b.TempDir(), "rows.tsv")
 	r := comparison{
-		target: target{Must: 2}, setup: c.setup, peerName: "go-redis SCAN and pipelined GET",
+		Must: 2, setup: c.setup, peerName: "go-redis SCAN and pipelined GET",
 		peer: func(b *bench, on servers) rig.Usage {
 			began := time.Now()
 			b.Check(scanAndGet(on[0].Client, path))
@@ -129,7 +129,7 @@ type deleteCase struct {
 func (c deleteCase) measure(b *bench) result {
 	var longest time.Duration
 	r := comparison{
-		target: target{Must: c.must}, setup: c.setup, peerName: "redis-cli --scan | xargs redis-cli unlink",
+		Must: c.must, setup: c.setup, peerName: "redis-cli --scan | xargs redis-cli unlink",
 		peer: func(b *bench, on servers) rig.Usage {
 			return b.Run(nil, "sh", "-c", `"$0" -p "$1" --scan --pattern 'user:*' | xargs "$0" -p "$1" unlink`,
 				redistest.CLIPath(b), strconv.Itoa(on[0].Port))
@@ -164,7 +164,7 @@ func (c besideCase) measure(b *bench) result {
 	}
 	empty, full := standalone(b), standalone(b)
 	full[0].Do("DEBUG", "POPULATE", c.others)
-	r := result{target: target{Must: 0.7, Aim: 1}, PeerName: "the same load into an empty server"}
+	r := result{Must: 0.7, Aim: 1, PeerName: "the same load into an empty server"}
 	for range 7 * b.runs { // each takes milliseconds
 		r.Peer, r.Ours = append(r.Peer, sampleOf(b, empty, load)), append(r.Ours, sampleOf(b, full, load))
 	}

@@ -19,7 +19,7 @@ func init() {
 	register("dataset/packed", func(b *bench) measurement {
 		shape := workload.Strings.Times(b.scale)
 		return comparison{
-			target:      target{Must: 3, Aim: 6},
+			Must: 3, Aim: 6,
 			peerName:    "redis-cli --pipe, flat",
 			peer:        pipeOf(b.cached(shape.String()+".resp", shape.WriteRESP)),
 			ours:        loadOf(b.cached(shape.String()+".tsv", shape.WriteTSV), "--dataset", "ctr", "--layout", "packed"),

@@ -36,7 +36,7 @@ func init() {
 			register("formats/"+binary+"-"+c.name, func(b *bench) measurement {
 				shape := workload.Features.Times(b.scale)
 				compared := comparison{
-					target: target{Must: c.must}, peerName: "redis-cli --pipe",
+					Must: c.must, peerName: "redis-cli --pipe",
 					peer: pipeOf(b.cached(shape.String()+".resp", shape.WriteRESP)), ours: ours(input(b, shape), flags...),
 				}
 				if c.name == "parquet" {

@@ -52,7 +52,7 @@ func underHadoop(b *bench, rows string, routed bool, must float64) measurement {
 			"-input", rows, "-output", "unused", "-outputformat", "org.apache.hadoop.mapred.lib.NullOutputFormat")
 	}
 	return comparison{
-		target: target{Must: must}, peerName: "awk | redis-cli --pipe as the reducer",
+		Must: must, peerName: "awk | redis-cli --pipe as the reducer",
 		peer: func(b *bench, on servers) rig.Usage {
 			return afterCat(b, fmt.Sprintf("command=HSET\n%s | '%s' -p %d --pipe", commandPerKey, redistest.CLIPath(b), on[0].Port))
 		},

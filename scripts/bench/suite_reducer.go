@@ -25,7 +25,7 @@ func init() {
 		register("reducer/"+c.name, func(b *bench) measurement {
 			shape := c.shape.Times(b.scale)
 			return comparison{
-				target:   target{Must: c.must, Aim: c.aim, MaxPeakMB: reducerPeakMB},
+				Must: c.must, Aim: c.aim, MaxPeakMB: reducerPeakMB,
 				setup:    c.setup,
 				peerName: "redis-cli --pipe",
 				peer:     pipeOf(b.cached(shape.String()+".resp", shape.WriteRESP)),

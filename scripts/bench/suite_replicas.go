@@ -18,14 +18,14 @@ func init() {
 		register("replicas/aof-"+shape.Type, func(b *bench) measurement {
 			commands, rows := inputsWithWait(b, shape)
 			return comparison{
-				target: target{Must: 2}, setup: withLoggingReplica, fingerprint: digestOfReplica,
+				Must: 2, setup: withLoggingReplica, fingerprint: digestOfReplica,
 				peerName: "redis-cli --pipe, then WAIT", peer: pipeOf(commands), ours: reducerOf(rows, "--type", shape.Type),
 			}
 		})
 		register("replicas/round-trip-"+shape.Type, func(b *bench) measurement {
 			rows := tsvOf(b, shape.Times(3*b.scale)) // long enough that the trips to start and end do not decide it
 			return comparison{
-				target: target{Must: 0.8}, setup: withLoggingReplica, fingerprint: func(b *bench, on servers) string { return digestOfSome(b, on[1:]) },
+				Must: 0.8, setup: withLoggingReplica, fingerprint: func(b *bench, on servers) string { return digestOfSome(b, on[1:]) },
 				peerName: "the same without the 20 ms",
 				peer:     reducerAcross(0, rows, shape), ours: reducerAcross(20*time.Millisecond, rows, shape),
 			}
@@ -97,7 +97,7 @@ func (t throttledReplica) measure(b *bench) result {
 		b.Fatalf("after %s full syncs the replica has %d keys of %d", syncs, keys, rig.KeyCount(servers{master}))
 	}
 	return result{
-		target: target{Must: 0.8}, PeerName: "the link's rate", Ours: []sample{{Usage: rig.Usage{Seconds: seconds}, Keys: keys}},
+		Must: 0.8, PeerName: "the link's rate", Ours: []sample{{Seconds: seconds, Keys: keys}},
 		Ratio: (master.InfoNumber("master_repl_offset") - offset) / linkRate / seconds,
 	}
 }

@@ -26,7 +26,7 @@ func init() {
 		register("routed/"+c.name, func(b *bench) measurement {
 			shape := c.shape.Times(b.scale)
 			return comparison{
-				target:   target{Must: c.must, MaxPeakMB: reducerPeakMB},
+				Must: c.must, MaxPeakMB: reducerPeakMB,
 				setup:    c.setup,
 				peerName: "redis-cli --pipe",
 				peer:     pipeOf(b.cached(shape.String()+".resp", shape.WriteRESP)),
@@ -74,7 +74,7 @@ func (p partitioning) measure(b *bench) result {
 	args := []string{"-o", "pipefail", "-c", `GOMAXPROCS=1 "$0" --partitions 31 --part 0/1 --type "$1" | tail -n 31 >"$2"`,
 		b.binary("partitioner"), p.keyType, p.path + ".trailers"}
 	defer os.Remove(p.path + ".trailers")
-	r := result{target: target{Must: 1}, PeerName: fmt.Sprint(partitionerMBPerSecond, " MB/s")}
+	r := result{Must: 1, PeerName: fmt.Sprint(partitionerMBPerSecond, " MB/s")}
 	for range b.runs {
 		r.Ours = append(r.Ours, sample{Usage: b.Run(b.Open(p.path), "bash", args...)})
 	}

@@ -29,7 +29,7 @@ type scaling struct {
 }
 
 func (c scaling) measure(b *bench) result {
-	r := result{target: target{Must: 0.67, Aim: 1, MaxPeakMB: c.maxPeakMB}, PeerName: "a tenth of the rows", Figures: map[string]float64{}}
+	r := result{Must: 0.67, Aim: 1, MaxPeakMB: c.maxPeakMB, PeerName: "a tenth of the rows", Figures: map[string]float64{}}
 	sizeOf := func(name string, shape workload.Shape) (samples []sample) {
 		b.within(func(b *bench) {
 			path := b.WriteFile(filepath.Join(b.TempDir(), "rows.tsv"), func(w io.Writer) error { return c.write(shape, w) })

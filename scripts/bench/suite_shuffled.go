@@ -31,7 +31,7 @@ func init() {
 			shape := shape.Times(b.scale)
 			path := b.cached(shape.String()+"-shuffled.tsv", shape.WriteShuffledTSV)
 			return comparison{
-				target:   target{Must: 3, MaxPeakMB: loaderPeakMB},
+				Must: 3, MaxPeakMB: loaderPeakMB,
 				peerName: "sort | awk | redis-cli --pipe",
 				peer: func(b *bench, on servers) rig.Usage {
 					args := []string{"-c", sortAndPipe, "bash", path, shape.Command(), redistest.CLIPath(b)}

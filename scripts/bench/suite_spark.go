@@ -60,7 +60,7 @@ func init() {
 				}
 			}
 			return comparison{
-				target:   target{Must: 1, Aim: 2},
+				Must: 1, Aim: 2,
 				peerName: "redis-py in foreachPartition",
 				peer:     side("redis-py"),
 				ours:     side("shardload"),

@@ -23,11 +23,11 @@ func registerMemory(name string, shape workload.Shape, setup func(*bench) server
 	register("memory/"+name, func(b *bench) measurement {
 		shape := shape.Times(10 * b.scale)
 		return streamedLoad{
-			target:   target{MaxPeakMB: maxPeakMB},
-			setup:    setup,
-			generate: func(w io.Writer) error { return write(shape, w) },
-			command:  append(command, "--type", shape.Type),
-			wantKeys: shape.Keys,
+			MaxPeakMB: maxPeakMB,
+			setup:     setup,
+			generate:  func(w io.Writer) error { return write(shape, w) },
+			command:   append(command, "--type", shape.Type),
+			wantKeys:  shape.Keys,
 		}
 	})
 }

@@ -27,7 +27,7 @@ type wideCase struct {
 }
 
 func plain(typ string, keys, rows int) workload.Commands {
-	return workload.Commands{Shape: workload.Shape{Type: typ, Prefix: "user:", Keys: keys, Rows: rows}}
+	return workload.Commands{Type: typ, Prefix: "user:", Keys: keys, Rows: rows}
 }
 
 func (c wideCase) with(change func(*wideCase)) wideCase {
@@ -147,7 +147,7 @@ func overTLS(b *bench, through way) measurement {
 	shape, certs := plain("hash", 200_000, 20).Times(b.scale), redistest.NewCerts(b)
 	commands, load := b.cached(shape.String()+".resp", shape.WriteRESP), through(b, shape)
 	return comparison{
-		target: target{Must: noSlower}, fingerprint: digestOfSome, peerName: "redis-cli --tls --pipe",
+		Must: noSlower, fingerprint: digestOfSome, peerName: "redis-cli --tls --pipe",
 		setup: func(b *bench) servers { return servers{redistest.Start(b, certs.Config()...)} },
 		peer: func(b *bench, on servers) rig.Usage {
 			return b.Run(b.Open(commands), redistest.CLIPath(b), "--tls", "--cacert", certs.CA, "-u", "rediss://"+on[0].TLSAddr, "--pipe")
@@ -184,7 +184,7 @@ func overManyShards(b *bench, through way) measurement {
 	var load loading
 	b.within(func(b *bench) { load = through(b, shape, "--shards", shardsFileOf(b, "mod", start(b))) })
 	return comparison{
-		target: target{Must: noSlower}, fingerprint: digestOfSome, peerName: "32 redis-cli --pipe at once",
+		Must: noSlower, fingerprint: digestOfSome, peerName: "32 redis-cli --pipe at once",
 		setup: start,
 		peer: func(b *bench, on servers) rig.Usage {
 			args := []string{"-c", pipeAll, "bash", redistest.CLIPath(b)}

@@ -51,7 +51,7 @@ func (r *Registry) Read(ctx context.Context) (*Snapshot, error) {
 	}
 	parts := reply.Val().([]any)
 	s := &Snapshot{
-		Now: number(parts[0].(string)), head: head{Format: dataset.Format},
+		Now: number(parts[0].(string)), Format: dataset.Format,
 		versions: map[string]*dataset.Version{}, fields: pairs(parts[2]), holds: map[string]int64{},
 	}
 	if json.Unmarshal([]byte(cmp.Or(s.fields["head"], "{}")), &s.head) != nil || s.Format != dataset.Format {
