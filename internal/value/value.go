@@ -68,6 +68,7 @@ type Value struct {
 	Line int64 // where the first row stands in its source, from 1
 
 	block *block // in which Body may lie
+	_     int64  // at 88 bytes, copies of a Value cost the reducer a tenth more CPU for short strings
 }
 
 // Join appends a later part of the same key, growing v.Body.
