@@ -60,11 +60,18 @@ func (p *packing) add(bucket *value.Folder) {
 	}
 }
 
+// longestWorthPacking is where a key's own cost has become a few percent, while each write moves a whole bucket.
+const longestWorthPacking = 1 << 10
+
 // advice names the settings that kept more than a stray bucket from being compact.
 func (p *packing) advice() (notes []string) {
 	if p.long*1000 > p.buckets {
-		notes = append(notes, fmt.Sprintf("%d of %d buckets are not compact, and save little memory, because a key or value is longer than %d bytes: "+
-			"raise the servers' hash-max-listpack-value to %d and load again", p.long, p.buckets, p.limits.HashValue, p.longest))
+		fix := fmt.Sprintf("raise the servers' hash-max-listpack-value to %d and load again", p.longest)
+		if p.longest > longestWorthPacking {
+			fix = fmt.Sprintf("with up to %d, --layout keys suits this data", p.longest)
+		}
+		notes = append(notes, fmt.Sprintf("%d of %d buckets are not compact, and save little memory, because a key or value is longer than %d bytes: %s",
+			p.long, p.buckets, p.limits.HashValue, fix))
 	}
 	if p.crowded*1000 > p.buckets {
 		notes = append(notes, fmt.Sprintf("%d of %d buckets are not compact, and save little memory, because they have more than %d keys: "+

@@ -124,6 +124,7 @@ var badForms = []form{
 	{"a.csv", ",id\n0,x\n", byID, `3 a.csv:2: column 1 holds "0" but has no name in the header: pick the fields with --value` + skips},
 	{"a.csv", "id,v,v\n", byID, `2 a.csv: two columns would be stored as "v": rename them with --header --columns`},
 	{"a.csv", "id,a,b\n", Options{Key: cols("id")}, `2 a.csv: say what to store with --value: the columns are "id", "a", "b"`},
+	{"a.jsonl", `{"id":1,"a":“}`, byID, `3 a.jsonl:1: row "{\"id\":1,\"a\":\u201c}": JSON has "\u201c" at byte 13, wanted a value` + skips},
 	{"a.jsonl", `{"id":1,"a":2}{"id":2}`, byID, `3 a.jsonl:1: row "{\"id\":1,\"a\":2}{\"id\":2}": JSON has "{" at byte 15, wanted nothing more` + skips},
 	{"a.jsonl", "[\n", byID, `3 a.jsonl:1: row "[": ` + errNotObject.Error() + skips},
 	{"a.jsonl", `{"a":1}`, byID, `3 a.jsonl:1: row "{\"a\":1}": the key in column "id" is null or empty` + skips},

@@ -47,7 +47,8 @@ func (j *JSON) fail(at int, wanted string) int {
 	case at >= len(j.text):
 		j.err = errors.New("JSON stops short, wanted " + wanted)
 	default:
-		j.err = fmt.Errorf("JSON has %+q at byte %d, wanted %s", j.text[at:at+1], at+1, wanted)
+		_, size := utf8.DecodeRune(j.text[at:])
+		j.err = fmt.Errorf("JSON has %+q at byte %d, wanted %s", j.text[at:at+size], at+1, wanted)
 	}
 	return len(j.text)
 }
