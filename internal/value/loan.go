@@ -14,7 +14,8 @@ const (
 	Large = 64 << 10
 
 	blockSlack = 128 << 10 // so that a round size fits together with its key
-	mostPinned = 8         // how many times its own size a shared body may keep from the pool
+	smallBlock = 512<<10 + blockSlack
+	mostPinned = 8 // how many times its own size a shared body may keep from the pool
 )
 
 // block is a pooled buffer. What has been written to it stays as it is until its last holder lets go.
@@ -60,15 +61,22 @@ func (l *Loan) Grow(buffer []byte, n int) []byte {
 	}
 	lent.holders.Store(1)
 	grown := append(lent.data[:0], buffer...)
-	l.own, l.lent = l.Empty(buffer), lent
+	l.own, l.lent = l.end(buffer), lent
 	return grown
 }
 
 // Offer lets batches share v's body, if that is large and in the borrowed buffer.
 func (l *Loan) Offer(v *Value) { v.block = l.lent }
 
-// Empty ends the loan, if there is one, and returns an empty buffer to go on with.
+// Empty returns an empty buffer to go on with. It ends the loan, unless that is of a small block that nobody shares.
 func (l *Loan) Empty(buffer []byte) []byte {
+	if l.lent == nil || len(l.lent.data) <= smallBlock && l.lent.holders.Load() == 1 {
+		return buffer[:0]
+	}
+	return l.end(buffer)
+}
+
+func (l *Loan) end(buffer []byte) []byte {
 	if l.lent != nil {
 		l.lent.release()
 		buffer, *l = l.own, Loan{}

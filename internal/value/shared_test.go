@@ -9,19 +9,23 @@ import (
 	"pgregory.net/rapid"
 )
 
-// parseRow reads a row into a loan's buffer and adds it to a batch, as a parser does.
-func parseRow(into *Batch, key string, element []byte) (readAt *byte) {
-	var loan Loan
-	line := append(append(loan.Grow(nil, len(key)+len(element)), key...), element...)
+type parser struct {
+	loan   Loan
+	buffer []byte
+}
+
+// parseRow reads a row into the buffer and adds it to a batch.
+func (p *parser) parseRow(into *Batch, key string, element []byte) (readAt *byte) {
+	line := append(append(p.loan.Grow(p.buffer, len(key)+len(element)), key...), element...)
 	into.Start([]byte(key), 0, 1)
-	into.AddFrom(&loan, line, len(key))
-	loan.Empty(line)
+	into.AddFrom(&p.loan, line, len(key))
+	p.buffer = p.loan.Empty(line)
 	return &line[len(line)-1]
 }
 
 func TestALargeBodyPassesThroughBatchesWithoutACopy(t *testing.T) {
 	var parsed, held Batch
-	readAt := parseRow(&parsed, "long key", make([]byte, 1<<20))
+	readAt := new(parser).parseRow(&parsed, "long key", make([]byte, 1<<20))
 	held.Append(parsed.At(0))
 	if body := held.At(0).Body; &body[len(body)-1] != readAt {
 		t.Error("the body was copied")
@@ -30,6 +34,7 @@ func TestALargeBodyPassesThroughBatchesWithoutACopy(t *testing.T) {
 
 func TestSharedBodiesOutliveTheBatchesThatTheyCameFrom(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
+		var p parser
 		var batches [3]Batch
 		var want [3][]Value
 		pick, serial := rapid.IntRange(0, 2), 0
@@ -37,8 +42,8 @@ func TestSharedBodiesOutliveTheBatchesThatTheyCameFrom(t *testing.T) {
 			"parse": func(t *rapid.T) {
 				i, key := pick.Draw(t, "into"), rapid.SampledFrom([]string{"k", "long key", "other key"}).Draw(t, "key")
 				serial++
-				element := bytes.Repeat([]byte{byte(serial)}, rapid.SampledFrom([]int{1, Large - 1, Large, 3 * Large}).Draw(t, "size"))
-				parseRow(&batches[i], key, element)
+				element := bytes.Repeat([]byte{byte(serial)}, rapid.SampledFrom([]int{1, Large - 1, Large, 3 * Large, 12 * Large}).Draw(t, "size"))
+				p.parseRow(&batches[i], key, element)
 				if n := len(want[i]); n == 0 || string(want[i][n-1].Key) != key {
 					want[i] = append(want[i], Value{Key: []byte(key)})
 				}
