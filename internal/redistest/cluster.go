@@ -1,7 +1,9 @@
 package redistest
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -198,6 +200,26 @@ func (m *Migration) Finish() {
 	for _, master := range append([]*Server{m.to, m.from}, m.cluster.CurrentMasters()...) {
 		master.Do("CLUSTER", "SETSLOT", m.slot, "NODE", id)
 	}
+	// The new owner has announced a higher epoch together with all its slots. Were that to arrive after one
+	// of them has moved on, the slot would return to it, and the receiver would delete the keys.
+	for _, master := range m.cluster.CurrentMasters() {
+		Eventually(m.cluster.t, func() error {
+			if known, latest := master.epochOf(id), m.to.epochOf(id); known != latest {
+				return fmt.Errorf("%s has epoch %s for %s, not %s", master.Addr, known, m.to.Addr, latest)
+			}
+			return nil
+		})
+	}
+}
+
+// epochOf is a node's configuration epoch, as this server knows it.
+func (s *Server) epochOf(id string) string {
+	for line := range strings.Lines(s.text("CLUSTER", "NODES")) {
+		if fields := strings.Fields(line); fields[0] == id {
+			return fields[6]
+		}
+	}
+	return ""
 }
 
 // NodeID is the server's name in its Cluster.
