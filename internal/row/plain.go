@@ -52,7 +52,7 @@ func (t *textTable) storePlain(w *worker, c *chunk, data []byte, line int64) ([]
 			c.batch.AddPair(text, first)
 		case paired:
 			c.batch.AddPair(first, text)
-		case len(text) >= value.Large && !again:
+		case len(text) >= value.Large:
 			c.batch.AddFrom(&c.loan, data[:len(lead)+len(text)], len(lead))
 			lead = nil
 		default:

@@ -32,8 +32,7 @@ type Reader struct {
 	sources
 	part   value.Value // owns its key; its body is in one of the next two
 	body   []byte
-	pieces []byte // of a payload that came in several lines
-	joined int    // the size of the last such payload
+	pieces []byte // of the last payload that came in several lines
 
 	bodyLoan, piecesLoan value.Loan
 }
@@ -120,7 +119,8 @@ func (r *Reader) take(at *position) (from *source, form byte, err error) {
 
 // joinPieces reads on to the last piece of a payload, and leaves at there.
 func (r *Reader) joinPieces(at *position) ([]byte, error) {
-	text := append(r.piecesLoan.Grow(r.piecesLoan.Empty(r.pieces), max(r.joined, len(r.payload))), r.payload[1:]...)
+	likely := max(len(r.pieces), len(r.payload)) // as long as the last one
+	text := append(r.piecesLoan.Grow(r.piecesLoan.Empty(r.pieces), likely), r.payload[1:]...)
 	for form := byte(continues); form&continues != 0; text = append(r.piecesLoan.Grow(text, len(r.payload)), r.payload[1:]...) {
 		source, serial := at.source, at.serial+1
 		if err := r.next(); err != nil {
@@ -140,7 +140,7 @@ func (r *Reader) joinPieces(at *position) ([]byte, error) {
 			return nil, r.missingPiece()
 		}
 	}
-	r.pieces, r.joined = text, len(text)
+	r.pieces = text
 	return text, nil
 }
 
